@@ -1,0 +1,197 @@
+package blocks
+
+import (
+	"fmt"
+
+	"github.com/go-faster/jx"
+)
+
+// MarshalJSON writes the list in the module's own form, and no blocks as [].
+func (l List) MarshalJSON() ([]byte, error) {
+	var e encoder
+	writeArray(&e, l, func(b Block) { b.encode(&e) })
+	return e.Buf, nil
+}
+
+// MarshalJSON writes the block in the module's own form.
+func (t *Table) MarshalJSON() ([]byte, error) { return marshal(t) }
+
+// MarshalJSON writes the block in the module's own form.
+func (m *Metrics) MarshalJSON() ([]byte, error) { return marshal(m) }
+
+// MarshalJSON writes the block in the module's own form.
+func (s *Series) MarshalJSON() ([]byte, error) { return marshal(s) }
+
+// MarshalJSON writes the block as it was sent.
+func (s *Skipped) MarshalJSON() ([]byte, error) { return marshal(s) }
+
+// UnmarshalJSON reads one block, which must be a well-formed table.
+func (t *Table) UnmarshalJSON(data []byte) error { return unmarshal(data, typeTable, t) }
+
+// UnmarshalJSON reads one block, which must be well-formed metrics.
+func (m *Metrics) UnmarshalJSON(data []byte) error { return unmarshal(data, typeMetrics, m) }
+
+// UnmarshalJSON reads one block, which must be a well-formed series.
+func (s *Series) UnmarshalJSON(data []byte) error { return unmarshal(data, typeSeries, s) }
+
+func marshal(b Block) ([]byte, error) {
+	var e encoder
+	b.encode(&e)
+	return e.Buf, nil
+}
+
+func unmarshal[B Table | Metrics | Series](data []byte, typ string, into *B) error {
+	block, err := readBlock(jx.DecodeBytes(validUTF8(data)), new(rowsBuilder), 0)
+	if skipped, ok := block.(*Skipped); ok {
+		err = skipped.Err
+	}
+	if err != nil {
+		return fmt.Errorf("blocks: %w", err)
+	}
+	b, ok := any(block).(*B)
+	if !ok {
+		return fmt.Errorf("blocks: not a %s block of schema %d", typ, schema)
+	}
+	*into = *b
+	return nil
+}
+
+func (t *Table) encode(e *encoder) {
+	e.header(typeTable, t.Header)
+	e.name("columns")
+	writeArray(e, t.Columns, e.field)
+	e.name("rows")
+	e.rows(t.Rows)
+	e.truncation(t.Truncated)
+	e.end(t.extra)
+}
+
+func (m *Metrics) encode(e *encoder) {
+	e.header(typeMetrics, m.Header)
+	e.name("items")
+	writeArray(e, m.Items, func(item Metric) {
+		e.fieldStart(item.Field)
+		if item.Value.kind != KindAbsent {
+			e.name("value")
+			e.value(item.Value)
+		}
+		e.end(item.extra)
+	})
+	e.truncation(m.Truncated)
+	e.end(m.extra)
+}
+
+func (s *Series) encode(e *encoder) {
+	e.header(typeSeries, s.Header)
+	e.name("x")
+	e.field(s.X)
+	e.name("series")
+	writeArray(e, s.Series, e.field)
+	e.name("points")
+	e.rows(s.Points)
+	e.truncation(s.Truncated)
+	e.end(s.extra)
+}
+
+func (s *Skipped) encode(e *encoder) { e.RawStr(s.raw) }
+
+type encoder struct{ jx.Writer }
+
+// name starts a member that is not its object's first.
+func (e *encoder) name(name string) {
+	e.Comma()
+	e.FieldStart(name)
+}
+
+func (e *encoder) optional(name, value string) {
+	if value != "" {
+		e.name(name)
+		e.Str(value)
+	}
+}
+
+func (e *encoder) end(extra members) {
+	e.RawStr(string(extra))
+	e.ObjEnd()
+}
+
+func (e *encoder) header(typ string, h Header) {
+	e.ObjStart()
+	e.FieldStart("type")
+	e.Str(typ)
+	e.name("schema")
+	e.Int(schema)
+	e.optional("source", h.Source)
+	e.optional("title", h.Title)
+	e.optional("titleKey", h.TitleKey)
+}
+
+func (e *encoder) field(f Field) {
+	e.fieldStart(f)
+	e.end(f.extra)
+}
+
+func (e *encoder) fieldStart(f Field) {
+	e.ObjStart()
+	e.FieldStart("key")
+	e.Str(f.Key)
+	e.optional("label", f.Label)
+	e.optional("labelKey", f.LabelKey)
+	e.optional("format", string(f.Format))
+	e.optional("currency", f.Currency)
+}
+
+func (e *encoder) truncation(t *Truncation) {
+	if t == nil {
+		return
+	}
+	e.name("truncated")
+	e.ObjStart()
+	e.FieldStart("shown")
+	e.Int64(t.Shown)
+	e.name("total")
+	e.Int64(t.Total)
+	e.end(t.extra)
+}
+
+func (e *encoder) rows(r Rows) {
+	e.Grow(len(r.text) + 16*len(r.cells))
+	e.ArrStart()
+	for i := range r.Len() {
+		if i > 0 {
+			e.Comma()
+		}
+		e.ObjStart()
+		for j, c := range r.row(i) {
+			if j > 0 {
+				e.Comma()
+			}
+			e.FieldStart(r.keys[c.key])
+			e.value(r.value(c))
+		}
+		e.ObjEnd()
+	}
+	e.ArrEnd()
+}
+
+func (e *encoder) value(v Value) {
+	switch v.kind {
+	case KindAbsent, KindNull:
+		e.Null()
+	case KindString:
+		e.Str(v.text)
+	default:
+		e.RawStr(v.text)
+	}
+}
+
+func writeArray[T any](e *encoder, list []T, element func(T)) {
+	e.ArrStart()
+	for i, v := range list {
+		if i > 0 {
+			e.Comma()
+		}
+		element(v)
+	}
+	e.ArrEnd()
+}

@@ -1,0 +1,162 @@
+package blocks
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/go-faster/jx"
+	"github.com/shopspring/decimal"
+)
+
+// Past these, expanding a number would cost out of proportion to its size.
+const (
+	maxNumberLength = 100
+	maxExponent     = 400
+)
+
+var errHugeNumber = errors.New("a number has over 100 characters or an exponent beyond ±400")
+
+// A Kind is the JSON type that a value was sent as.
+type Kind uint8
+
+// The kinds of value.
+const (
+	KindAbsent Kind = iota
+	KindNull
+	KindNumber
+	KindString
+	KindBool
+	KindComposite // an array or an object
+)
+
+// A Value is one cell or figure, exactly as it was sent. The zero Value is
+// absent, which is not the number zero.
+type Value struct {
+	text string
+	kind Kind
+}
+
+// Text returns a string value.
+func Text(s string) Value { return Value{strings.ToValidUTF8(s, "\uFFFD"), KindString} }
+
+// Number returns a number value.
+func Number(d decimal.Decimal) Value { return Value{d.String(), KindNumber} }
+
+// Int returns a whole number value.
+func Int(n int64) Value { return Value{strconv.FormatInt(n, 10), KindNumber} }
+
+// Kind returns the JSON type that v was sent as.
+func (v Value) Kind() Kind { return v.kind }
+
+// IsEmpty reports whether v is absent, null or the empty string.
+func (v Value) IsEmpty() bool { return v.text == "" }
+
+// String returns the text that was sent: a string without its quotes, nothing
+// for an empty value, and the JSON of any other.
+func (v Value) String() string { return v.text }
+
+// Digits returns v as a JSON number literal, which may have an exponent. A
+// number sent as a string counts, and true and false are 1 and 0.
+func (v Value) Digits() (string, bool) {
+	switch {
+	case v.kind == KindNumber, v.kind == KindString && isNumber(v.text):
+		return v.text, true
+	case v.kind == KindBool && v.text == "true":
+		return "1", true
+	case v.kind == KindBool:
+		return "0", true
+	}
+	return "", false
+}
+
+// Decimal returns the number that [Value.Digits] reads.
+func (v Value) Decimal() (decimal.Decimal, bool) {
+	digits, ok := v.Digits()
+	if !ok {
+		return decimal.Decimal{}, false
+	}
+	d, err := decimal.NewFromString(digits)
+	return d, err == nil
+}
+
+// Int64 returns the number that [Value.Digits] reads, if it is whole and fits.
+func (v Value) Int64() (int64, bool) {
+	digits, ok := v.Digits()
+	if !ok {
+		return 0, false
+	}
+	if n, err := strconv.ParseInt(digits, 10, 64); err == nil {
+		return n, true
+	}
+	if d, ok := v.Decimal(); ok && d.IsInteger() && d.BigInt().IsInt64() {
+		return d.IntPart(), true
+	}
+	return 0, false
+}
+
+// MarshalJSON writes v as it was sent, and an absent value as null.
+func (v Value) MarshalJSON() ([]byte, error) {
+	var e encoder
+	e.value(v)
+	return e.Buf, nil
+}
+
+// UnmarshalJSON reads any JSON value but a number too large to expand.
+func (v *Value) UnmarshalJSON(data []byte) (err error) {
+	*v, err = readValue(jx.DecodeBytes(validUTF8(data)))
+	return err
+}
+
+func readValue(d *jx.Decoder) (Value, error) {
+	var buf [32]byte
+	text, kind, err := appendValue(buf[:0], d)
+	return Value{string(text), kind}, err
+}
+
+// appendValue reads the next value and appends its text.
+func appendValue(text []byte, d *jx.Decoder) ([]byte, Kind, error) {
+	kind := KindComposite
+	switch d.Next() {
+	case jx.String:
+		text, err := d.StrAppend(text)
+		return text, KindString, err
+	case jx.Null:
+		return text, KindNull, d.Null()
+	case jx.Number:
+		kind = KindNumber
+	case jx.Bool:
+		kind = KindBool
+	}
+	raw, err := d.Raw()
+	if err == nil && kind == KindNumber && !expandable(raw) {
+		err = errHugeNumber
+	}
+	return append(text, raw...), kind, err
+}
+
+func isNumber(s string) bool {
+	if len(s) > maxNumberLength {
+		return false
+	}
+	d := jx.DecodeStr(s)
+	if d.Next() != jx.Number {
+		return false
+	}
+	raw, err := d.Raw()
+	return err == nil && len(raw) == len(s) && expandable(raw)
+}
+
+// expandable reports whether a valid JSON number is within the limits.
+func expandable(number []byte) bool {
+	if len(number) > maxNumberLength {
+		return false
+	}
+	for i, c := range number {
+		if c > '9' { // in a valid number, only e and E
+			exponent, err := strconv.Atoi(string(number[i+1:]))
+			return err == nil && -maxExponent <= exponent && exponent <= maxExponent
+		}
+	}
+	return true
+}
