@@ -1,0 +1,84 @@
+// Aichat is the command line of the SDK. Run "aichat --help" for its commands.
+//
+// Results go to standard output and status to standard error. The exit code is
+// 0 on success, 1 on failure and 2 on wrong usage.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	_ "time/tzdata" // Windows and bare containers have no zone database
+
+	"github.com/alecthomas/kong"
+
+	"github.com/aichat/aichat/format"
+)
+
+// cli lists the commands. Each has a method Run(context.Context, *env) error.
+type cli struct {
+	Render renderCmd `cmd:"" help:"Format the blocks in a JSON file."`
+}
+
+const (
+	exitOK = iota
+	exitFailure
+	exitUsage
+)
+
+// env is all that a command sees of its process, so that tests can supply it.
+type env struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	getenv         func(string) string
+}
+
+// statusf prints a line to standard error. Its arguments may come from a server.
+func (e *env) statusf(message string, args ...any) {
+	fmt.Fprintln(e.stderr, "aichat:", format.Sanitize(fmt.Sprintf(message, args...)))
+}
+
+// A usageError is a mistake in the command line.
+type usageError struct{ error }
+
+func usagef(message string, args ...any) error { return usageError{fmt.Errorf(message, args...)} }
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	os.Exit(run(ctx, os.Args[1:], &env{os.Stdin, os.Stdout, os.Stderr, os.Getenv}))
+}
+
+func run(ctx context.Context, args []string, e *env) (exitCode int) {
+	helped := false
+	parser := kong.Must(&cli{},
+		kong.Name("aichat"),
+		kong.Description("A client for the AI chat module of the ScaleTrade platform."),
+		kong.Writers(e.stdout, e.stderr),
+		kong.Exit(func(int) { helped = true }),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.Bind(e),
+	)
+	command, err := parser.Parse(args)
+	switch {
+	case helped:
+		return exitOK
+	case err != nil:
+		err = usageError{err}
+	default:
+		err = command.Run()
+	}
+	if err == nil {
+		return exitOK
+	}
+	e.statusf("%v", err)
+	if _, ok := errors.AsType[usageError](err); ok {
+		fmt.Fprintln(e.stderr, `Run "aichat --help" for usage.`)
+		return exitUsage
+	}
+	return exitFailure
+}

@@ -1,0 +1,118 @@
+package format
+
+import (
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/aichat/aichat/format/internal/cldr"
+)
+
+// A datePattern is a compiled CLDR pattern such as "MMM d, y, h:mm:ss a".
+type datePattern struct {
+	fields          []dateField
+	tail            string // the text after the last field
+	months, periods []string
+	zero            rune
+}
+
+type dateField struct {
+	lead   string // the text before it
+	letter byte
+	width  int
+}
+
+func compileDate(pattern string, names *cldr.Dates, zero rune) datePattern {
+	p := datePattern{months: strings.Split(names.Months, "|"), periods: strings.Split(names.Periods, "|"), zero: zero}
+	var text []byte
+	quoted := false
+	for pattern != "" {
+		c, width := pattern[0], 1
+		switch {
+		case strings.HasPrefix(pattern, "''"):
+			text, width = append(text, c), 2
+		case c == '\'':
+			quoted = !quoted
+		case !quoted && ('a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'):
+			width = len(pattern) - len(strings.TrimLeft(pattern, pattern[:1]))
+			p.fields = append(p.fields, dateField{string(text), c, width})
+			text = text[:0]
+		default:
+			text = append(text, c)
+		}
+		pattern = pattern[width:]
+	}
+	p.tail = string(text)
+	return p
+}
+
+// append writes t. The generator makes sure that no other field occurs.
+func (p *datePattern) append(out []byte, t time.Time) []byte {
+	_, offset := t.Zone()
+	wall := time.Unix(t.Unix()+int64(offset), 0).UTC() // spares two more zone lookups
+	year, month, day := wall.Date()
+	hour, minute, second := wall.Clock()
+	for _, f := range p.fields {
+		out = append(out, f.lead...)
+		switch f.letter {
+		case 'y':
+			out = p.appendInt(out, year, f.width)
+		case 'M':
+			if f.width > 2 {
+				out = append(out, p.months[month-1]...)
+			} else {
+				out = p.appendInt(out, int(month), f.width)
+			}
+		case 'd':
+			out = p.appendInt(out, day, f.width)
+		case 'H':
+			out = p.appendInt(out, hour, f.width)
+		case 'h':
+			out = p.appendInt(out, (hour+11)%12+1, f.width)
+		case 'm':
+			out = p.appendInt(out, minute, f.width)
+		case 's':
+			out = p.appendInt(out, second, f.width)
+		case 'a', 'B':
+			out = append(out, p.periods[hour*len(p.periods)/24]...)
+		}
+	}
+	return append(out, p.tail...)
+}
+
+func (p *datePattern) appendInt(out []byte, n, width int) []byte {
+	if n >= 10 || width > 1 {
+		out = p.appendInt(out, n/10, width-1)
+	}
+	return utf8.AppendRune(out, p.zero+rune(n%10))
+}
+
+// The years 1 to 9999, less a day for the zone. A time in milliseconds lies
+// beyond them, and so is shown as sent and not as a date in the year 58,000.
+const (
+	minUnix = -62135596800 + 86400
+	maxUnix = 253402300799 - 86400
+)
+
+// instant reads a JSON number as unix seconds, dropping any fraction. It
+// returns the zero Time for 0, which the platform sends for "not yet".
+func instant(literal string, in *time.Location) (t time.Time, ok bool) {
+	var buf [40]byte
+	n := parseNumber(buf[:], literal)
+	if n.isZero() {
+		return time.Time{}, true
+	}
+	var seconds int64
+	for _, c := range n.digits[:n.point] {
+		if seconds = seconds*10 + int64(c-'0'); seconds > maxUnix {
+			return time.Time{}, false
+		}
+	}
+	if n.negative {
+		seconds = -seconds
+		if n.trimmed().decimals() > 0 {
+			seconds--
+		}
+	}
+	return time.Unix(seconds, 0).In(in), seconds >= minUnix
+}

@@ -1,0 +1,143 @@
+// Package format shows an answer's blocks to one viewer: as a view model for a
+// front end, as text for a terminal, or as CSV.
+//
+// Numbers, money and times read as a browser's Intl writes them, from CLDR 48
+// data. Amounts are rounded on their decimal digits, never through a float.
+// The package links no network code and does no work at start-up.
+package format
+
+import (
+	"time"
+
+	"golang.org/x/text/language"
+
+	"github.com/aichat/aichat/blocks"
+	"github.com/aichat/aichat/format/internal/cldr"
+)
+
+// Options describe the viewer. The zero value is ready to use.
+type Options struct {
+	// Currency is the code of the viewer's account currency. It applies to
+	// money that names none, except in a table of several accounts. Without
+	// it such money is shown as a plain number.
+	Currency string
+
+	// Location is the viewer's time zone. Nil means UTC, because the zone of
+	// the machine says nothing about the viewer's.
+	Location *time.Location
+
+	// PriceDigits looks up an instrument's decimals for a row that has a
+	// "symbol" but no "digits".
+	PriceDigits func(symbol string) (digits int, ok bool)
+
+	// Signed reports whether a money field is a gain or loss, which gets a
+	// plus sign and a tone. Nil means [IsProfit].
+	Signed func(blocks.Field) bool
+
+	// Translations win over the built-in ones. Their keys are the blocks'
+	// titleKey and labelKey values, and those of our own words: format.yes,
+	// format.no, format.enabled, format.disabled, format.tradeType.N,
+	// format.tradeState.N, format.value, and format.truncated with the
+	// placeholders {shown} and {total}. The map must not change afterwards.
+	Translations map[string]string
+
+	// Width is the number of terminal columns that [Formatter.WriteText] may
+	// fill. Zero means any number.
+	Width int
+
+	// Color lets [Formatter.WriteText] use ANSI colours.
+	Color bool
+}
+
+// A Formatter formats blocks for one viewer. It is cheap to make, and safe for
+// concurrent use if the functions in its options are.
+type Formatter struct {
+	locale *locale
+	opts   Options
+}
+
+// New returns a formatter for the locale nearest to tag: an unknown region
+// falls back to its language, and an unknown language to English. The
+// extension -u-nu-latn selects the digits 0 to 9 in any locale.
+func New(tag language.Tag, opts Options) *Formatter {
+	if opts.Location == nil {
+		opts.Location = time.UTC
+	}
+	if opts.Signed == nil {
+		opts.Signed = IsProfit
+	}
+	return &Formatter{loadLocale(tag), opts}
+}
+
+// maxAcceptLanguage is far above what a browser sends.
+const maxAcceptLanguage = 1024
+
+// AcceptLanguage returns the most preferred language of an Accept-Language
+// header that there is locale data for. It returns English if there is none,
+// or if the header is malformed or over 1,024 bytes long.
+func AcceptLanguage(header string) language.Tag {
+	if len(header) > maxAcceptLanguage {
+		return language.English
+	}
+	tags, _, _ := language.ParseAcceptLanguage(header) // an error leaves no tags
+	for _, tag := range tags {
+		if _, ok := cldr.Match(tag); ok {
+			return tag
+		}
+	}
+	return language.English
+}
+
+// Locale returns the locale that the formatter settled on, for a page's lang
+// attribute.
+func (f *Formatter) Locale() language.Tag { return language.Make(f.locale.ID) }
+
+// A Direction is the way a script runs, spelled as HTML's dir attribute is.
+type Direction string
+
+// The directions of text.
+const (
+	LeftToRight Direction = "ltr"
+	RightToLeft Direction = "rtl"
+)
+
+// Direction returns the direction of the locale's script.
+func (f *Formatter) Direction() Direction {
+	if f.locale.RightToLeft {
+		return RightToLeft
+	}
+	return LeftToRight
+}
+
+// IsProfit reports whether a field holds profit and loss, by its key (profit,
+// net_profit, cumulative) or its label key. It is the default for
+// [Options.Signed].
+func IsProfit(field blocks.Field) bool {
+	return field.Key == "profit" || field.Key == "net_profit" || field.Key == "cumulative" ||
+		field.LabelKey == "ai.columns.profit" || field.LabelKey == "ai.series.cumulativePnl"
+}
+
+// Value formats one value as a metric with this field is shown. A price keeps
+// the decimals that were sent, up to 8; see [Formatter.Price].
+func (f *Formatter) Value(field blocks.Field, v blocks.Value) string {
+	return f.single(field, v).Text
+}
+
+// Price formats one price with its instrument's decimals. If digits is not
+// between 0 and 20, the price keeps its own.
+func (f *Formatter) Price(v blocks.Value, digits int) string {
+	if !validDigits(int64(digits)) {
+		digits = sentDecimals(v)
+	}
+	c := f.column(blocks.Field{Format: blocks.FormatPrice})
+	return c.cell(v, rowFacts{digits: digits}).Text
+}
+
+func (f *Formatter) single(field blocks.Field, v blocks.Value) Cell {
+	facts := rowFacts{currency: f.opts.Currency}
+	if field.Format == blocks.FormatPrice {
+		facts.digits = sentDecimals(v)
+	}
+	c := f.column(field)
+	return c.cell(v, facts)
+}

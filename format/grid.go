@@ -1,0 +1,167 @@
+package format
+
+import (
+	"slices"
+	"strings"
+)
+
+const (
+	// gap is the space between two columns.
+	gap = 2
+	// minWrap is as narrow as text is wrapped to spare a table another panel.
+	// It leaves a date with its time on one line.
+	minWrap = 32
+	// maxPadding is the widest cell that others are padded to when there is no
+	// window to wrap to, so that one long text does not multiply the output.
+	maxPadding = 120
+)
+
+// A grid is rows of spans in aligned columns.
+type grid struct {
+	spans  []span // row after row
+	aligns []Align
+	widths []int
+}
+
+func (t *terminal) newGrid(aligns []Align, spans []span) *grid {
+	g := &grid{spans, aligns, make([]int, len(aligns))}
+	for row := range slices.Chunk(spans, len(aligns)) {
+		for col := range row {
+			if width := row[col].width; t.width > 0 || width <= maxPadding {
+				g.widths[col] = max(g.widths[col], width)
+			}
+		}
+	}
+	return g
+}
+
+func (t *terminal) table(view Block) {
+	if len(view.Columns) == 0 {
+		return
+	}
+	aligns := make([]Align, len(view.Columns))
+	spans := make([]span, 0, len(view.Columns)*(1+len(view.Rows)))
+	for i, column := range view.Columns {
+		aligns[i], spans = column.Align, append(spans, newSpan(column.Label, plain))
+	}
+	for _, row := range view.Rows {
+		for _, cell := range row {
+			spans = append(spans, newSpan(cell.Text, toneStyle(cell.Tone)))
+		}
+	}
+
+	g := t.newGrid(aligns, spans)
+	for i, panel := range g.panels(t.width) {
+		if i > 0 {
+			t.endLine()
+		}
+		t.row(g, 0, panel)
+		for _, col := range panel {
+			t.put(span{text: strings.Repeat("─", g.widths[col]), style: faint})
+			t.pad(gap)
+		}
+		t.endLine()
+		for row := range view.Rows {
+			t.row(g, 1+row, panel)
+		}
+	}
+}
+
+func (t *terminal) metrics(items []Item) {
+	spans := make([]span, 0, 2*len(items))
+	for _, item := range items {
+		spans = append(spans, newSpan(item.Label, plain), newSpan(item.Text, toneStyle(item.Tone)))
+	}
+	g := t.newGrid([]Align{AlignStart, AlignEnd}, spans)
+	if t.width > 0 {
+		// The captions wrap first, down to a third of the window.
+		g.widths[0] = min(g.widths[0], max(t.width-gap-g.widths[1], t.width/3))
+		g.widths[1] = min(g.widths[1], t.width-gap-g.widths[0])
+	}
+	for row := range items {
+		t.row(g, row, []int{0, 1})
+	}
+}
+
+// panels narrows the grid's columns for a window, and groups them into panels
+// that fit it. Each starts with the first column, unless that is too wide.
+func (g *grid) panels(window int) [][]int {
+	columns := make([]int, len(g.widths))
+	for col := range columns {
+		columns[col] = col
+	}
+	if window == 0 {
+		return [][]int{columns}
+	}
+
+	limit := window
+	for limit > minWrap && g.totalWidth(limit) > window {
+		limit--
+	}
+	for col := range columns {
+		g.widths[col] = min(g.widthWithin(col, limit), window)
+	}
+
+	var lead []int
+	leadWidth := 0
+	if len(columns) > 1 && g.widths[0]+gap+slices.Max(g.widths[1:]) <= window {
+		lead, columns, leadWidth = columns[:1], columns[1:], g.widths[0]+gap
+	}
+	var panels [][]int
+	used := window + 1
+	for _, col := range columns {
+		if used+g.widths[col] > window {
+			panels, used = append(panels, slices.Clone(lead)), leadWidth
+		}
+		panels[len(panels)-1] = append(panels[len(panels)-1], col)
+		used += g.widths[col] + gap
+	}
+	return panels
+}
+
+// widthWithin is a column's width if text, but no figure, is wrapped at limit.
+func (g *grid) widthWithin(col, limit int) int {
+	if g.aligns[col] == AlignEnd {
+		return g.widths[col]
+	}
+	return min(g.widths[col], limit)
+}
+
+func (g *grid) totalWidth(limit int) int {
+	total := -gap
+	for col := range g.widths {
+		total += g.widthWithin(col, limit) + gap
+	}
+	return total
+}
+
+// row draws a panel's columns of one row, on more lines if a cell must wrap.
+func (t *terminal) row(g *grid, row int, panel []int) {
+	spans := g.spans[row*len(g.widths):]
+	var wrapped [][]span // by place in the panel; nil while all cells fit
+	height := 1
+	for i, col := range panel {
+		if t.width > 0 && spans[col].width > g.widths[col] {
+			if wrapped == nil {
+				wrapped = make([][]span, len(panel))
+			}
+			wrapped[i] = spans[col].wrap(g.widths[col])
+			height = max(height, len(wrapped[i]))
+		}
+	}
+	for line := range height {
+		for i, col := range panel {
+			lines := spans[col : col+1]
+			if wrapped != nil && wrapped[i] != nil {
+				lines = wrapped[i]
+			}
+			if line < len(lines) {
+				t.putAligned(lines[line], g.widths[col], g.aligns[col])
+			} else {
+				t.pad(g.widths[col])
+			}
+			t.pad(gap)
+		}
+		t.endLine()
+	}
+}

@@ -1,0 +1,46 @@
+package format
+
+import (
+	"sync/atomic"
+
+	"golang.org/x/text/language"
+
+	"github.com/aichat/aichat/format/internal/cldr"
+)
+
+// A locale is a row of the CLDR table with its patterns compiled.
+type locale struct {
+	*cldr.Locale
+	numbers                *cldr.Numbers
+	number, percent, money numberPattern
+	time, dateTime         datePattern
+	words                  map[string]string // nil if we have no translation
+}
+
+// compiled holds each locale from its first use on, with its own digits and
+// with Latin ones. Tags come from requests, so they are not the key.
+var compiled [cldr.Count][2]atomic.Pointer[locale]
+
+func loadLocale(tag language.Tag) *locale {
+	index, _ := cldr.Match(tag)
+	data := cldr.At(index)
+	numbers, slot := data.Numbers, &compiled[index][0]
+	if tag.TypeForKey("nu") == "latn" {
+		numbers, slot = data.Latin, &compiled[index][1]
+	}
+	if l := slot.Load(); l != nil {
+		return l
+	}
+	l := &locale{
+		Locale:   data,
+		numbers:  numbers,
+		number:   compileNumber(numbers.NumberPattern, numbers),
+		percent:  compileNumber(numbers.PercentPattern, numbers),
+		money:    compileMoney(numbers.MoneyPattern, numbers),
+		time:     compileDate(data.Dates.Time, data.Dates, numbers.Zero),
+		dateTime: compileDate(data.Dates.DateTime, data.Dates, numbers.Zero),
+		words:    wordsFor(data.ID),
+	}
+	slot.Store(l) // goroutines that race here store equal values
+	return l
+}
