@@ -111,6 +111,7 @@ func (p *plot) draw(t *terminal) {
 	for _, label := range labels {
 		margin = max(margin, label.width)
 	}
+	margin += indentFor(labels, 1)
 	columns := chartColumns
 	if t.width > 0 {
 		columns = min(columns, t.width-margin-2)
@@ -119,7 +120,7 @@ func (p *plot) draw(t *terminal) {
 		t.paragraph(labels[0])
 		p.drawRows(t, make([]span, len(labels)), 0, t.width-2)
 		t.paragraph(labels[len(labels)-1])
-		p.drawRange(t, 0, t.width)
+		p.drawRange(t, 1, t.width-1)
 		return
 	}
 	p.drawRows(t, labels, margin, columns)

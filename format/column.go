@@ -115,8 +115,8 @@ func (c *column) tone(s sign) Tone {
 func appendLogin(out []byte, v blocks.Value) []byte {
 	if literal, ok := figure(v); ok {
 		var buf [40]byte
-		if n := parseNumber(buf[:], literal).trimmed(); n.decimals() == 0 {
-			return n.appendPlain(out)
+		if n := parseNumber(buf[:], literal); allZero(n.digits[n.point:]) {
+			return n.rounded(0, 0).appendPlain(out)
 		}
 	}
 	return append(out, v.String()...)

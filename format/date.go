@@ -1,6 +1,7 @@
 package format
 
 import (
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -80,11 +81,20 @@ func (p *datePattern) append(out []byte, t time.Time) []byte {
 	return append(out, p.tail...)
 }
 
+// appendInt writes a number of up to four digits, padded to a width of up to two.
 func (p *datePattern) appendInt(out []byte, n, width int) []byte {
-	if n >= 10 || width > 1 {
-		out = p.appendInt(out, n/10, width-1)
+	digit := func(n uint) { out = utf8.AppendRune(out, p.zero+rune(n%10)) }
+	if n >= 1000 {
+		digit(uint(n) / 1000)
 	}
-	return utf8.AppendRune(out, p.zero+rune(n%10))
+	if n >= 100 {
+		digit(uint(n) / 100)
+	}
+	if n >= 10 || width > 1 {
+		digit(uint(n) / 10)
+	}
+	digit(uint(n))
+	return out
 }
 
 // The years 1 to 9999, less a day for the zone. A time in milliseconds lies
@@ -97,22 +107,14 @@ const (
 // instant reads a JSON number as unix seconds, dropping any fraction. It
 // returns the zero Time for 0, which the platform sends for "not yet".
 func instant(literal string, in *time.Location) (t time.Time, ok bool) {
-	var buf [40]byte
-	n := parseNumber(buf[:], literal)
-	if n.isZero() {
+	seconds, err := strconv.ParseInt(literal, 10, 64)
+	if err != nil { // a fraction, an exponent, or out of range
+		n := parseNumber(nil, literal)
+		whole := number{n.negative, n.digits[:n.point], n.point}
+		seconds, _ = strconv.ParseInt(string(whole.appendPlain(nil)), 10, 64) // clamps
+	}
+	if seconds == 0 {
 		return time.Time{}, true
 	}
-	var seconds int64
-	for _, c := range n.digits[:n.point] {
-		if seconds = seconds*10 + int64(c-'0'); seconds > maxUnix {
-			return time.Time{}, false
-		}
-	}
-	if n.negative {
-		seconds = -seconds
-		if n.trimmed().decimals() > 0 {
-			seconds--
-		}
-	}
-	return time.Unix(seconds, 0).In(in), seconds >= minUnix
+	return time.Unix(seconds, 0).In(in), minUnix <= seconds && seconds <= maxUnix
 }

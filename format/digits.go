@@ -1,8 +1,8 @@
 package format
 
 import (
+	"bytes"
 	"strconv"
-	"strings"
 )
 
 // A number is a decimal as a row of ASCII digits. Working on the digits that
@@ -15,7 +15,10 @@ type number struct {
 
 // parseNumber reads a valid JSON number into buf, keeping trailing zeros.
 func parseNumber(buf []byte, literal string) number {
-	literal, negative := strings.CutPrefix(literal, "-")
+	negative := literal[0] == '-'
+	if negative {
+		literal = literal[1:]
+	}
 	digits, point, exponent := buf[:0], -1, 0
 	for i := range len(literal) {
 		c := literal[i]
@@ -32,32 +35,30 @@ func parseNumber(buf []byte, literal string) number {
 	if point < 0 {
 		point = len(digits)
 	}
-	n := number{negative, digits, point}
 	if exponent != 0 {
-		n = n.shifted(exponent)
+		digits, point = shift(digits, point+exponent)
 	}
-	return n
+	return number{negative, digits, point}
 }
 
-// shifted multiplies n by a power of ten.
-func (n number) shifted(exponent int) number {
-	n.point += exponent
-	if n.point < 1 {
-		n.digits, n.point = append([]byte(strings.Repeat("0", 1-n.point)), n.digits...), 1
+// shift pads and trims digits to suit a point that an exponent has moved.
+func shift(digits []byte, point int) ([]byte, int) {
+	if point < 1 {
+		return append(bytes.Repeat([]byte{'0'}, 1-point), digits...), 1
 	}
-	for len(n.digits) < n.point {
-		n.digits = append(n.digits, '0')
+	for len(digits) < point {
+		digits = append(digits, '0')
 	}
-	for n.point > 1 && n.digits[0] == '0' {
-		n.digits, n.point = n.digits[1:], n.point-1
+	for point > 1 && digits[0] == '0' {
+		digits, point = digits[1:], point-1
 	}
-	return n
+	return digits, point
 }
 
 func (n number) decimals() int { return len(n.digits) - n.point }
 
-func (n number) isZero() bool {
-	for _, c := range n.digits {
+func allZero(digits []byte) bool {
+	for _, c := range digits {
 		if c != '0' {
 			return false
 		}
@@ -68,33 +69,30 @@ func (n number) isZero() bool {
 // rounded rounds half away from zero to at most maxDecimals, and then drops or
 // adds trailing zeros towards minDecimals. It overwrites n's digits.
 func (n number) rounded(minDecimals, maxDecimals int) number {
-	if keep := n.point + maxDecimals; keep < len(n.digits) {
-		carry := n.digits[keep] >= '5'
-		n.digits = n.digits[:keep]
+	digits, point := n.digits, n.point
+	if keep := point + maxDecimals; keep < len(digits) {
+		carry := digits[keep] >= '5'
+		digits = digits[:keep]
 		for i := keep - 1; carry && i >= 0; i-- {
-			if carry = n.digits[i] == '9'; carry {
-				n.digits[i] = '0'
+			if carry = digits[i] == '9'; carry {
+				digits[i] = '0'
 			} else {
-				n.digits[i]++
+				digits[i]++
 			}
 		}
 		if carry { // all were nines, and are now zeros
-			n.digits, n.point = append(n.digits, '0'), n.point+1
-			n.digits[0] = '1'
+			digits, point = append(digits, '0'), point+1
+			digits[0] = '1'
 		}
 	}
-	for n.decimals() > minDecimals && n.digits[len(n.digits)-1] == '0' {
-		n.digits = n.digits[:len(n.digits)-1]
+	for len(digits) > point+minDecimals && digits[len(digits)-1] == '0' {
+		digits = digits[:len(digits)-1]
 	}
-	for n.decimals() < minDecimals {
-		n.digits = append(n.digits, '0')
+	for len(digits) < point+minDecimals {
+		digits = append(digits, '0')
 	}
-	n.negative = n.negative && !n.isZero()
-	return n
+	return number{n.negative && !allZero(digits), digits, point}
 }
-
-// trimmed returns n without trailing zeros. Equal numbers then look the same.
-func (n number) trimmed() number { return n.rounded(0, n.decimals()) }
 
 // appendPlain writes n in ASCII, without grouping or an exponent.
 func (n number) appendPlain(out []byte) []byte {

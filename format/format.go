@@ -7,6 +7,7 @@
 package format
 
 import (
+	"strings"
 	"time"
 
 	"golang.org/x/text/language"
@@ -73,19 +74,24 @@ func New(tag language.Tag, opts Options) *Formatter {
 const maxAcceptLanguage = 1024
 
 // AcceptLanguage returns the most preferred language of an Accept-Language
-// header that there is locale data for. It returns English if there is none,
-// or if the header is malformed or over 1,024 bytes long.
+// header that there is locale data for, passing over malformed entries. It
+// returns English if there is none, or if the header is over 1,024 bytes long.
 func AcceptLanguage(header string) language.Tag {
 	if len(header) > maxAcceptLanguage {
 		return language.English
 	}
-	tags, _, _ := language.ParseAcceptLanguage(header) // an error leaves no tags
-	for _, tag := range tags {
-		if _, ok := cldr.Match(tag); ok {
-			return tag
+	best, bestWeight := language.English, float32(0)
+	// Entry by entry, because one unknown subtag fails the whole of what is parsed.
+	for entry := range strings.SplitSeq(header, ",") {
+		tags, weights, err := language.ParseAcceptLanguage(entry)
+		if err != nil || len(tags) == 0 || weights[0] <= bestWeight {
+			continue
+		}
+		if _, ok := cldr.Match(tags[0]); ok {
+			best, bestWeight = tags[0], weights[0]
 		}
 	}
-	return language.English
+	return best
 }
 
 // Locale returns the locale that the formatter settled on, for a page's lang

@@ -9,8 +9,9 @@ const (
 	// gap is the space between two columns.
 	gap = 2
 	// minWrap is as narrow as text is wrapped to spare a table another panel.
-	// It leaves a date with its time on one line.
 	minWrap = 32
+	// dateWidth holds a date with its time in most locales.
+	dateWidth = 26
 	// maxPadding is the widest cell that others are padded to when there is no
 	// window to wrap to, so that one long text does not multiply the output.
 	maxPadding = 120
@@ -21,10 +22,13 @@ type grid struct {
 	spans  []span // row after row
 	aligns []Align
 	widths []int
+	indent int
+	window int // the columns that are left after the indent; zero for any
 }
 
 func (t *terminal) newGrid(aligns []Align, spans []span) *grid {
-	g := &grid{spans, aligns, make([]int, len(aligns))}
+	indent := indentFor(spans, len(aligns))
+	g := &grid{spans, aligns, make([]int, len(aligns)), indent, max(t.width-indent, 0)}
 	for row := range slices.Chunk(spans, len(aligns)) {
 		for col := range row {
 			if width := row[col].width; t.width > 0 || width <= maxPadding {
@@ -51,11 +55,12 @@ func (t *terminal) table(view Block) {
 	}
 
 	g := t.newGrid(aligns, spans)
-	for i, panel := range g.panels(t.width) {
+	for i, panel := range g.panels() {
 		if i > 0 {
 			t.endLine()
 		}
 		t.row(g, 0, panel)
+		t.pad(g.indent)
 		for _, col := range panel {
 			t.put(span{text: strings.Repeat("─", g.widths[col]), style: faint})
 			t.pad(gap)
@@ -73,20 +78,20 @@ func (t *terminal) metrics(items []Item) {
 		spans = append(spans, newSpan(item.Label, plain), newSpan(item.Text, toneStyle(item.Tone)))
 	}
 	g := t.newGrid([]Align{AlignStart, AlignEnd}, spans)
-	if t.width > 0 {
+	if g.window > 0 {
 		// The captions wrap first, down to a third of the window.
-		g.widths[0] = min(g.widths[0], max(t.width-gap-g.widths[1], t.width/3))
-		g.widths[1] = min(g.widths[1], t.width-gap-g.widths[0])
+		g.widths[0] = min(g.widths[0], max(g.window-gap-g.widths[1], g.window/3))
+		g.widths[1] = min(g.widths[1], g.window-gap-g.widths[0])
 	}
 	for row := range items {
 		t.row(g, row, []int{0, 1})
 	}
 }
 
-// panels narrows the grid's columns for a window, and groups them into panels
+// panels narrows the grid's columns for its window, and groups them into panels
 // that fit it. Each starts with the first column, unless that is too wide.
-func (g *grid) panels(window int) [][]int {
-	columns := make([]int, len(g.widths))
+func (g *grid) panels() [][]int {
+	window, columns := g.window, make([]int, len(g.widths))
 	for col := range columns {
 		columns[col] = col
 	}
@@ -94,27 +99,30 @@ func (g *grid) panels(window int) [][]int {
 		return [][]int{columns}
 	}
 
-	limit := window
+	limit := min(window, slices.Max(g.widths))
 	for limit > minWrap && g.totalWidth(limit) > window {
 		limit--
 	}
-	for col := range columns {
-		g.widths[col] = min(g.widthWithin(col, limit), window)
+	fits := g.totalWidth(limit) <= window
+
+	// The first column is repeated if that breaks no figure and no date.
+	var lead []int
+	room := window
+	if rest := window - g.widthWithin(0, limit) - gap; !fits && len(columns) > 1 &&
+		!slices.ContainsFunc(columns[1:], func(col int) bool { return g.widthWithin(col, dateWidth) > rest }) {
+		g.widths[0] = g.widthWithin(0, limit)
+		lead, columns, room = columns[:1], columns[1:], rest
 	}
 
-	var lead []int
-	leadWidth := 0
-	if len(columns) > 1 && g.widths[0]+gap+slices.Max(g.widths[1:]) <= window {
-		lead, columns, leadWidth = columns[:1], columns[1:], g.widths[0]+gap
-	}
 	var panels [][]int
-	used := window + 1
+	left := -1
 	for _, col := range columns {
-		if used+g.widths[col] > window {
-			panels, used = append(panels, slices.Clone(lead)), leadWidth
+		g.widths[col] = min(g.widthWithin(col, limit), room)
+		if g.widths[col] > left {
+			panels, left = append(panels, slices.Clone(lead)), room
 		}
 		panels[len(panels)-1] = append(panels[len(panels)-1], col)
-		used += g.widths[col] + gap
+		left -= g.widths[col] + gap
 	}
 	return panels
 }
@@ -150,6 +158,7 @@ func (t *terminal) row(g *grid, row int, panel []int) {
 		}
 	}
 	for line := range height {
+		t.pad(g.indent)
 		for i, col := range panel {
 			lines := spans[col : col+1]
 			if wrapped != nil && wrapped[i] != nil {

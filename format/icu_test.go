@@ -17,7 +17,7 @@ import (
 	"github.com/aichat/aichat/format"
 )
 
-var vectors = flag.String("vectors", "testdata/format.jsonl", "file of ICU's output, from testdata/oracle.mjs or sweep.mjs")
+var vectors = flag.String("vectors", "testdata/icu.jsonl", "file of ICU's output, such as testdata/sweep.mjs writes")
 
 func TestMatchesICU(t *testing.T) {
 	data, err := os.ReadFile(*vectors)

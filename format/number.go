@@ -12,6 +12,8 @@ import (
 const (
 	// maxDecimals is where numbers without decimals of their own are cut off.
 	maxDecimals = 8
+	// maxCodeLength keeps what is no currency code from being copied to every cell.
+	maxCodeLength = 32
 	// currencySpace is CLDR's currencySpacing, which is the same in every locale.
 	currencySpace = "\u00a0"
 )
@@ -101,7 +103,7 @@ func fixedStyle(p *numberPattern, decimals int) numberStyle {
 // moneyStyle returns the style for a currency code, which may be empty.
 func (l *locale) moneyStyle(code string) numberStyle {
 	code = strings.TrimSpace(code)
-	if code == "" {
+	if code == "" || len(code) > maxCodeLength {
 		return numberStyle{numberPattern: &l.number, minDecimals: 2, maxDecimals: maxDecimals}
 	}
 	c, ok := l.Currency(strings.ToUpper(code))
@@ -130,7 +132,7 @@ func (s *numberStyle) append(out []byte, literal string, signed bool) ([]byte, s
 	sign := noSign
 	if n.negative {
 		sign = minusSign
-	} else if signed && !n.isZero() {
+	} else if signed && !allZero(n.digits) {
 		sign = plusSign
 	}
 

@@ -67,7 +67,16 @@ func (s *sheet) facts(row int) rowFacts {
 }
 
 // reserve makes room for the text of all cells, if they are of usual length.
-func (s *sheet) reserve() { s.text.Grow(12 * s.rows.Len() * len(s.columns)) }
+func (s *sheet) reserve() {
+	rowBytes := 0
+	for i := range s.columns {
+		rowBytes += 14
+		if s.columns[i].format == blocks.FormatDateTime {
+			rowBytes += 12
+		}
+	}
+	s.text.Grow(rowBytes * s.rows.Len())
+}
 
 func (s *sheet) cell(row, col int) Cell {
 	var tone Tone

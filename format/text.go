@@ -95,6 +95,18 @@ func newSpan(text string, s style) span {
 	return span{text, s, widths.StringWidth(text), strings.ContainsFunc(text, reorders)}
 }
 
+// indentFor returns the room to leave before spans that may begin a line.
+// Terminals hang a character without width on the one before it, and so lose
+// an isolate in the first column.
+func indentFor(spans []span, stride int) int {
+	for i := 0; i < len(spans); i += stride {
+		if spans[i].isolate {
+			return 1
+		}
+	}
+	return 0
+}
+
 func isPrintableASCII(text string) bool {
 	for i := range len(text) {
 		if text[i] < ' ' || text[i] > '~' {

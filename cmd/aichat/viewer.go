@@ -49,7 +49,7 @@ func (v viewerFlags) viewer(e *env) (*viewer, error) {
 		Currency: strings.ToUpper(v.Currency),
 		Location: zone,
 		Width:    cmp.Or(int(v.Width), width),
-		Color:    isTerminal && e.getenv("NO_COLOR") == "" && e.getenv("TERM") != "dumb",
+		Color:    useColor(isTerminal, e.getenv),
 	}), e}, nil
 }
 
@@ -82,6 +82,10 @@ func (v viewerFlags) zone(e *env) (*time.Location, error) {
 	}
 	e.statusf("TZ=%s is not a time zone such as Europe/Berlin; times are in UTC", fromEnv)
 	return time.UTC, nil
+}
+
+func useColor(isTerminal bool, getenv func(string) string) bool {
+	return isTerminal && getenv("NO_COLOR") == "" && getenv("TERM") != "dumb"
 }
 
 // terminalWidth returns zero for a pipe, or a terminal that tells no size.

@@ -75,11 +75,6 @@ func Match(tag language.Tag) (index int, ok bool) {
 	tag, _ = language.All.Canonicalize(tag) // never fails for a parsed tag
 	b, s, r := tag.Raw()
 	base, script, region := b.String(), s.String(), r.String()
-	for _, variant := range tag.Variants() {
-		if index, ok := find(base + "-" + region + "-" + variant.String()); ok {
-			return index, true
-		}
-	}
 	for _, id := range [...]string{base + "-" + script + "-" + region, base + "-" + script, base + "-" + region, base} {
 		if index, ok := find(id); ok {
 			return index, true

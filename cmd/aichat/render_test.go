@@ -1,0 +1,118 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/aichat/aichat/format"
+)
+
+const (
+	balanceBlock = `{"type":"metrics","schema":1,"items":[{"key":"Café","format":"money","value":90071992547409.93}]}`
+	balanceText  = "Café  90,071,992,547,409.93\n"
+)
+
+func TestRenderFile(t *testing.T) {
+	render := func(flags string) outcome {
+		got := runCLI(t, nil, "", strings.Fields("render testdata/blocks.json --tz UTC --currency eur --locale de "+flags)...)
+		require.Equal(t, exitOK, got.code, got.stderr)
+		return got
+	}
+	text := render("")
+	assert.Contains(t, text.stdout, "XAUUSD  Verkauf      0,50  +62,30\u00a0€\nerste 50 von 218\n")
+	assert.Contains(t, text.stdout, "5.200,45\u00a0$")
+	assert.Empty(t, text.stderr)
+	assert.Contains(t, render("--width 20").stdout, "\nSymbol       GuV\n")
+
+	var view []format.Block
+	require.NoError(t, json.Unmarshal([]byte(render("--output json").stdout), &view))
+	require.Len(t, view, 3)
+	assert.Equal(t, format.Cell{Text: "-18,40\u00a0€", Tone: format.ToneNegative}, view[0].Rows[0][3])
+
+	csv := render("--output csv")
+	assert.Contains(t, csv.stdout, "2026-09-05T05:33:20Z,-10.7\n")
+	assert.Equal(t, "aichat: Offene Positionen: erste 50 von 218\n", csv.stderr)
+}
+
+func TestRenderShapes(t *testing.T) {
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(balanceBlock)
+	require.NoError(t, err)
+	for name, input := range map[string]string{
+		"array":      `[$]`,
+		"block":      `$`,
+		"run":        `{"runId":"run_1","content":"\ud83d","blocks":[$]}`,
+		"message":    `{"messageId":"msg_1","metadata":{"blocks":[$]}}`,
+		"reply":      `{"extID":"1","status":200,"data":{"runId":"run_1","blocks":[$]}}`,
+		"event":      `{"event":"module:event","type":"ai.run.blocks","data":{"blocks":[$]}}`,
+		"ask":        `{"type":"delta","text":"Hi"}` + "\n" + `{"type":"blocks","blocks":[$]}` + "\n" + `{"type":"result","blocks":[$]}` + "\n",
+		"newer":      `[{"type":"heatmap"},{"type":"table","schema":2},$]`,
+		"Notepad":    "\ufeff[\r\n$\r\n]\r\n",
+		"PowerShell": utf16,
+	} {
+		assert.Equal(t, outcome{stdout: balanceText}, runCLI(t, nil, strings.ReplaceAll(input, "$", balanceBlock), "render", "-"), name)
+	}
+}
+
+func TestRenderNoBlocks(t *testing.T) {
+	for _, input := range []string{`[]`, `{"runId":"run_1","blocks":null}`, `{"messageId":"msg_1","role":"user"}`} {
+		assert.Equal(t, outcome{stdout: "[]\n", stderr: "aichat: standard input has no blocks\n"},
+			runCLI(t, nil, input, "render", "-", "--output", "json"), input)
+	}
+}
+
+func TestRenderNamesMalformedBlocks(t *testing.T) {
+	input := `[` + balanceBlock + `,{"type":"table","columns":[{"key":"a"}],"rows":[{"a":1e999}]}]`
+	for _, output := range []string{"text", "json", "csv"} {
+		got := runCLI(t, nil, input, "render", "-", "--output", output)
+		assert.Equal(t, exitOK, got.code)
+		assert.Contains(t, got.stdout, "409.93")
+		assert.Contains(t, got.stderr, "skipped block 2 (table), which is malformed: rows/0/a")
+	}
+}
+
+func TestRenderBadInput(t *testing.T) {
+	for input, cause := range map[string]string{
+		"":                               "empty",
+		"[\r\n  {\"é\": 1,,}]":           "line 2, column 11: not JSON",
+		"[\n{":                           "line 2, column 2: not JSON: unexpected EOF",
+		"<html>":                         "line 1, column 1: not JSON",
+		"[] x":                           "line 1, column 4: not JSON",
+		"[\"Caf\xe9\"]":                  "line 1, column 6: not UTF-8",
+		strings.Repeat("[", 1_000_000):   "depth",
+		`42`:                             "want a blocks array",
+		`{"name":"package"}`:             "want a blocks array",
+		`{"blocks":{}}`:                  "want a JSON array",
+		`[] []`:                          "several JSON values",
+		`{"type":"delta"}{"type":"gap"}`: "several JSON values",
+		`{"status":409,"data":{"error":"AI_CONVERSATION_BUSY"}}`: "AI_CONVERSATION_BUSY",
+	} {
+		got := runCLI(t, nil, input, "render", "-")
+		assert.Equal(t, exitFailure, got.code, cause)
+		assert.Contains(t, got.stderr, cause)
+		assert.Empty(t, got.stdout)
+	}
+	_, err := decodeInput(make([]byte, maxRenderInput+1))
+	assert.ErrorContains(t, err, "64 MiB")
+}
+
+func TestRenderJSONHasNoRawControls(t *testing.T) {
+	const title = `\u001b[2J\u007f\u009b\u202e`
+	got := runCLI(t, nil, `{"type":"metrics","title":"`+title+`","items":[]}`, "render", "-", "--output", "json")
+	assert.Contains(t, got.stdout, `"title":"`+title+`"`)
+}
+
+func TestRenderStopsWaitingForInput(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	silent, w := io.Pipe()
+	defer w.Close()
+	_, err := readBlocks(ctx, silent)
+	assert.ErrorIs(t, err, context.Canceled)
+}
