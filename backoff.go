@@ -1,0 +1,60 @@
+package aichat
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"time"
+)
+
+// A Backoff is a delay that doubles from Min to Max. In options, a zero field
+// takes the default that is named there.
+type Backoff struct {
+	Min, Max time.Duration
+	// Jitter spreads each delay by up to this share of it, either way, so that
+	// many clients do not act in step. Negative means none.
+	Jitter float64
+}
+
+// Delay returns the wait after n earlier ones.
+func (b Backoff) Delay(n int) time.Duration {
+	delay := b.Min
+	for ; n > 0 && 0 < delay && delay < b.Max; n-- {
+		delay = min(2*delay, b.Max)
+	}
+	spread := min(max(b.Jitter, 0), 1) * (2*rand.Float64() - 1)
+	return delay + time.Duration(spread*float64(delay))
+}
+
+// Or fills b's zero fields from defaults.
+func (b Backoff) Or(defaults Backoff) Backoff {
+	b.Max = cmp.Or(b.Max, max(defaults.Max, b.Min))
+	b.Min = cmp.Or(b.Min, min(defaults.Min, b.Max))
+	b.Jitter = cmp.Or(b.Jitter, defaults.Jitter)
+	return b
+}
+
+// A RetryPolicy says how a transport sends a request again. What may be sent
+// again at all is fixed by the command's [RetryClass].
+type RetryPolicy struct {
+	// Attempts is the most times that a request is sent. The default is 4.
+	Attempts int
+	// Backoff is the pause between attempts. The default is 100 ms to 2 s, ±50%.
+	Backoff Backoff
+	// ReplyTimeout is how long to wait for a reply before taking it for lost. It
+	// doubles with each attempt, and never cuts the last. The default is 5 s.
+	ReplyTimeout time.Duration
+	// MaxRetryAfter is the longest Retry-After to wait out. A longer one ends the
+	// call with an error that carries it. The default is 5 s.
+	MaxRetryAfter time.Duration
+}
+
+// A Keepalive says how a connection is watched and brought back.
+type Keepalive struct {
+	// PingAfter is the silence after which the server is pinged. The default is 15 s.
+	PingAfter time.Duration
+	// Timeout bounds the wait for a ping's answer, a dial or a write. The default is 10 s.
+	Timeout time.Duration
+	// Reconnect is the pause before dialling again. It starts over once a
+	// connection has lasted 30 s. The default is 500 ms to 15 s, ±50%.
+	Reconnect Backoff
+}

@@ -1,0 +1,131 @@
+package aichat
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// A Command describes one of the module's commands. Its name is documented;
+// everything else is assumed unless it is marked otherwise.
+type Command struct {
+	Name    string
+	Summary string
+	Route   Route
+	// RouteDocumented is true if the module's pages give the route.
+	RouteDocumented bool
+	// ManagerOnly is true if a client's token is refused.
+	ManagerOnly bool
+	Retry       RetryClass
+	// Params and Result are the Go types of the request's and the reply's data.
+	// A field tagged grade:"M" is stated in the module's pages, and one tagged
+	// grade:"P" follows the platform's other commands.
+	Params, Result reflect.Type
+}
+
+// A Route is a command's address over HTTP. Its path hangs off the base URL. A
+// segment such as {runId} is filled with that field of the request.
+type Route struct {
+	Method string `json:"method"`
+	Path   string `json:"path"`
+}
+
+// String returns the route as in "GET ai/chat/run".
+func (r Route) String() string { return r.Method + " " + r.Path }
+
+// A RetryClass says whether a request that may have arrived can be sent again.
+type RetryClass string
+
+// The retry classes. Any other value counts as RetryOnce.
+const (
+	RetrySafe  RetryClass = "safe"  // a repeat does no harm
+	RetryKeyed RetryClass = "keyed" // only with the same requestId
+	RetryOnce  RetryClass = "once"  // never
+)
+
+// Commands returns all of the module's commands, in order of route.
+func Commands() []Command {
+	return slices.SortedFunc(slices.Values(commands), func(a, b Command) int {
+		return strings.Compare(a.Route.Path+" "+a.Route.Method, b.Route.Path+" "+b.Route.Method)
+	})
+}
+
+// LookupCommand finds a command by its exact name.
+func LookupCommand(name string) (Command, bool) {
+	i := slices.IndexFunc(commands, func(c Command) bool { return c.Name == name })
+	if i < 0 {
+		return Command{}, false
+	}
+	return commands[i], true
+}
+
+// commands is filled by the descriptors as the package starts.
+var commands []Command
+
+// A descriptor is the one declaration of a command, with its types.
+type descriptor[P, R any] struct {
+	Command
+	decode func(raw []byte, into *R) error
+}
+
+// declare describes a command whose reply is one object.
+func declare[P, R any, PR result[R]](c Command) *descriptor[P, R] {
+	c.Params, c.Result = reflect.TypeFor[P](), reflect.TypeFor[R]()
+	commands = append(commands, c)
+	return &descriptor[P, R]{c, decodeResult[R, PR]}
+}
+
+// declareList describes a command whose reply is a page of rows.
+func declareList[P, R any, PR result[R]](c Command) *descriptor[P, Page[R]] {
+	c.Params, c.Result = reflect.TypeFor[P](), reflect.TypeFor[Page[R]]()
+	commands = append(commands, c)
+	return &descriptor[P, Page[R]]{c, decodePage[R, PR]}
+}
+
+// open describes a command that any session may send.
+func open(name, route string, retry RetryClass, summary string) Command {
+	method, path, _ := strings.Cut(route, " ")
+	return Command{Name: name, Summary: summary, Route: Route{method, path}, Retry: retry}
+}
+
+// managed describes a manager's command. Of these, only reads are sent again.
+func managed(name, route, summary string) Command {
+	c := open(name, route, RetryOnce, summary)
+	if c.ManagerOnly = true; c.Route.Method == http.MethodGet {
+		c.Retry = RetrySafe
+	}
+	return c
+}
+
+func (c Command) withDocumentedRoute() Command {
+	c.RouteDocumented = true
+	return c
+}
+
+// call is the one path that every typed method takes.
+func (d *descriptor[P, R]) call(ctx context.Context, c *Client, params P, extra []Field) (*R, error) {
+	data, err := encodeParams(params, extra)
+	if err != nil {
+		return nil, notSent(d.Name, err)
+	}
+	raw, err := c.send(ctx, &d.Command, data)
+	if err != nil {
+		return nil, err
+	}
+	result := new(R)
+	if err := d.decode(raw.Data, result); err != nil {
+		return nil, unexpected(&d.Command, raw.Status, err)
+	}
+	return result, nil
+}
+
+// do is call for a command with nothing to return.
+func (d *descriptor[P, R]) do(ctx context.Context, c *Client, params P, extra []Field) error {
+	_, err := d.call(ctx, c, params, extra)
+	return err
+}
+
+// noParams is the data of a command that takes none.
+type noParams struct{}

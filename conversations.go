@@ -1,0 +1,192 @@
+package aichat
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/aichat/aichat/blocks"
+)
+
+// ChatService is the chat itself: conversations, questions and answers. Any
+// session may use it, and sees only its own conversations.
+type ChatService struct{ client *Client }
+
+var (
+	createConversation = declare[CreateConversationParams, Conversation](
+		open("AIChatCreateConversation", "POST ai/chat/conversation", RetryOnce, "Open a new conversation"))
+	listConversations = declareList[ListConversationsParams, Conversation](
+		open("AIChatGetConversations", "GET ai/chat/conversations", RetrySafe, "List this session's conversations"))
+	getConversation = declare[GetConversationParams, History](
+		open("AIChatGetConversation", "GET ai/chat/conversation", RetrySafe, "Read a page of history, with the run in progress").
+			withDocumentedRoute())
+	updateConversation = declare[UpdateConversationParams, Conversation](
+		open("AIChatUpdateConversation", "PUT ai/chat/conversation", RetrySafe, "Change a conversation's title, or archive it"))
+	deleteConversation = declare[conversationRef, acknowledgement](
+		open("AIChatDeleteConversation", "DELETE ai/chat/conversation", RetryOnce, "Remove a conversation and its messages"))
+)
+
+// A Conversation is a thread of questions and answers.
+type Conversation struct {
+	ID        string    `json:"conversationId"`
+	Title     string    `json:"title"`
+	AgentID   string    `json:"agentId"`
+	Archived  bool      `json:"archived"`
+	CreatedAt time.Time `json:"createdAt"`
+	UpdatedAt time.Time `json:"updatedAt"`
+
+	Raw json.RawMessage `json:"-"`
+}
+
+func (c *Conversation) accept(raw []byte) error {
+	c.Raw = raw
+	return require(raw, "conversationId", c.ID != "")
+}
+
+// A Message is a question or an answer.
+type Message struct {
+	ID             string          `json:"messageId"`
+	ConversationID string          `json:"conversationId"`
+	Role           Role            `json:"role"`
+	Content        string          `json:"content"`
+	RunID          string          `json:"runId"`
+	CreatedAt      time.Time       `json:"createdAt"`
+	Metadata       MessageMetadata `json:"metadata" grade:"M"`
+}
+
+// MessageMetadata is what is stored with a message beside its text.
+type MessageMetadata struct {
+	Blocks blocks.List `json:"blocks"`
+}
+
+// A Role says who wrote a message.
+type Role string
+
+// The roles.
+const (
+	RoleUser      Role = "user"
+	RoleAssistant Role = "assistant"
+)
+
+// History is a page of a conversation's messages.
+type History struct {
+	Conversation Conversation `json:"conversation"`
+	Messages     []Message    `json:"messages"` // oldest first
+	HasMore      bool         `json:"hasMore"`  // there are older ones
+	ActiveRun    *Run         `json:"activeRun"`
+
+	Raw json.RawMessage `json:"-"`
+}
+
+func (h *History) accept(raw []byte) error {
+	h.Raw = raw
+	if err := require(raw, "messages", h.Messages != nil); err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(h.Messages, func(m Message) bool { return m.ID == "" }); i >= 0 {
+		return fmt.Errorf("message %d: %w", i, missing(element(member(raw, "messages"), i), "messageId"))
+	}
+	if h.ActiveRun != nil {
+		if err := h.ActiveRun.accept(member(raw, "activeRun")); err != nil {
+			return fmt.Errorf("activeRun: %w", err)
+		}
+	}
+	return nil
+}
+
+// CreateConversationParams is the request of [ChatService.CreateConversation].
+type CreateConversationParams struct {
+	Title   string `json:"title,omitzero"`
+	AgentID string `json:"agentId,omitzero"` // empty means the server's default
+}
+
+// ListConversationsParams is the request of [ChatService.ListConversations].
+type ListConversationsParams struct {
+	Limit    int   `json:"limit"` // 0 means 200
+	Offset   int   `json:"offset"`
+	Archived *bool `json:"archived,omitzero"` // nil leaves it to the server
+}
+
+// GetConversationParams is the request of [ChatService.GetConversation].
+type GetConversationParams struct {
+	ConversationID  string `json:"conversationId"`
+	Limit           int    `json:"limit" grade:"M"`          // 0 means 50
+	BeforeMessageID string `json:"beforeMessageId,omitzero"` // empty means the newest page
+}
+
+// UpdateConversationParams is the request of [ChatService.UpdateConversation].
+// A nil field stays as it is.
+type UpdateConversationParams struct {
+	ConversationID string  `json:"conversationId"`
+	Title          *string `json:"title,omitzero"`
+	Archived       *bool   `json:"archived,omitzero"`
+}
+
+type conversationRef struct {
+	ID string `json:"conversationId"`
+}
+
+// CreateConversation opens a new conversation.
+func (s *ChatService) CreateConversation(ctx context.Context, p CreateConversationParams, extra ...Field) (*Conversation, error) {
+	return createConversation.call(ctx, s.client, p, extra)
+}
+
+// ListConversations returns a page of this session's conversations.
+func (s *ChatService) ListConversations(ctx context.Context, p ListConversationsParams, extra ...Field) (*Page[Conversation], error) {
+	p.Limit = cmp.Or(p.Limit, defaultPageSize)
+	return listConversations.call(ctx, s.client, p, extra)
+}
+
+// AllConversations walks every page of [ChatService.ListConversations], as [Page] describes.
+func (s *ChatService) AllConversations(ctx context.Context, p ListConversationsParams, extra ...Field) iter.Seq2[Conversation, error] {
+	return walkOffsets(listConversations.Name, p.Offset, p.Limit, func(c Conversation) string { return c.ID },
+		func(offset, limit int) (*Page[Conversation], error) {
+			return s.ListConversations(ctx, ListConversationsParams{limit, offset, p.Archived}, extra...)
+		})
+}
+
+// GetConversation returns a page of messages, with the run in progress.
+func (s *ChatService) GetConversation(ctx context.Context, p GetConversationParams, extra ...Field) (*History, error) {
+	p.Limit = cmp.Or(p.Limit, defaultHistorySize)
+	return getConversation.call(ctx, s.client, p, extra)
+}
+
+// AllMessages walks back through a conversation, newest message first. It
+// fetches p.Limit messages at a time, and only as far as the loop goes.
+func (s *ChatService) AllMessages(ctx context.Context, p GetConversationParams, extra ...Field) iter.Seq2[Message, error] {
+	return walk(func(m Message) string { return m.ID }, func() pager[Message] {
+		next, cursors := p, map[string]bool{p.BeforeMessageID: true}
+		return func() ([]Message, bool, error) {
+			page, err := s.GetConversation(ctx, next, extra...)
+			if err != nil {
+				return nil, false, err
+			}
+			// Without the flag, only an empty page shows the start.
+			more := page.HasMore || len(page.Messages) > 0 && member(page.Raw, "hasMore") == nil
+			if len(page.Messages) > 0 {
+				next.BeforeMessageID = page.Messages[0].ID
+			}
+			if more && cursors[next.BeforeMessageID] {
+				return nil, false, unexpected(&getConversation.Command, 0, errors.New(`the server ignores "beforeMessageId"`))
+			}
+			cursors[next.BeforeMessageID] = true
+			slices.Reverse(page.Messages)
+			return page.Messages, more, nil
+		}
+	})
+}
+
+// UpdateConversation changes a conversation's title, or archives it.
+func (s *ChatService) UpdateConversation(ctx context.Context, p UpdateConversationParams, extra ...Field) (*Conversation, error) {
+	return updateConversation.call(ctx, s.client, p, extra)
+}
+
+// DeleteConversation removes a conversation and its messages.
+func (s *ChatService) DeleteConversation(ctx context.Context, conversationID string, extra ...Field) error {
+	return deleteConversation.do(ctx, s.client, conversationRef{conversationID}, extra)
+}

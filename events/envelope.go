@@ -1,0 +1,52 @@
+package events
+
+import "github.com/aichat/aichat/blocks"
+
+// An Envelope is one event as the module sent it, before any checking. Only
+// those who write a transport or drive an [Assembler] meet it.
+//
+// Its bytes are lent: they may be overwritten once the call that it was passed
+// to returns.
+type Envelope struct {
+	Type   []byte // such as ai.run.delta
+	ID     []byte
+	Schema int64
+
+	// The module documents these for a delta. That other events have the first
+	// three is assumed.
+	RunID          []byte
+	ConversationID []byte
+	Sequence       int64
+	Delta          []byte
+	HasSequence    bool
+	HasDelta       bool
+
+	// The names of these are assumed.
+	Tool   []byte
+	Blocks []byte // JSON
+}
+
+// The module's event types, all documented.
+const (
+	wireQueued        = "ai.run.queued"
+	wireStarted       = "ai.run.started"
+	wireDelta         = "ai.run.delta"
+	wireToolStarted   = "ai.run.tool.started"
+	wireToolCompleted = "ai.run.tool.completed"
+	wireBlocks        = "ai.run.blocks"
+	wireCompleted     = "ai.run.completed"
+	wireCancelled     = "ai.run.cancelled"
+	wireFailed        = "ai.run.failed"
+
+	// wireSchema is the newest schema_version whose fields we understand.
+	wireSchema = 1
+)
+
+// A Snapshot is what one read of the stored run found.
+type Snapshot struct {
+	Content string
+	Blocks  blocks.List
+	// Final is [Completed], [Failed] or [Cancelled] for a finished run, and nil
+	// for any other.
+	Final Event
+}

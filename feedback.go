@@ -1,0 +1,61 @@
+package aichat
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+)
+
+var addFeedback = declare[AddFeedbackParams, FeedbackReceipt](
+	open("AIFeedbackAdd", "POST ai/feedback", RetryOnce, "Vote an answer up or down"))
+
+// A Rating is a vote on an answer.
+type Rating int
+
+// The ratings.
+const (
+	RatingUp   Rating = 1
+	RatingDown Rating = -1
+)
+
+// AddFeedbackParams is the request of [ChatService.AddFeedback].
+type AddFeedbackParams struct {
+	MessageID string `json:"messageId"` // a run's AnswerMessageID
+	Rating    Rating `json:"rating"`
+	Comment   string `json:"comment,omitzero"`
+}
+
+// A FeedbackReceipt says that a vote was stored.
+type FeedbackReceipt struct {
+	ID string `json:"feedbackId"`
+
+	Raw json.RawMessage `json:"-"`
+}
+
+func (f *FeedbackReceipt) accept(raw []byte) error {
+	f.Raw = raw
+	return require(raw, "feedbackId", f.ID != "")
+}
+
+// Feedback is a vote as a manager sees it.
+type Feedback struct {
+	ID        string    `json:"feedbackId"`
+	MessageID string    `json:"messageId"`
+	RunID     string    `json:"runId"`
+	Login     int64     `json:"login"`
+	Rating    Rating    `json:"rating"`
+	Comment   string    `json:"comment"`
+	CreatedAt time.Time `json:"createdAt"`
+
+	Raw json.RawMessage `json:"-"`
+}
+
+func (f *Feedback) accept(raw []byte) error {
+	f.Raw = raw
+	return require(raw, "feedbackId", f.ID != "")
+}
+
+// AddFeedback votes on an answer. A second vote replaces the first.
+func (s *ChatService) AddFeedback(ctx context.Context, p AddFeedbackParams, extra ...Field) (*FeedbackReceipt, error) {
+	return addFeedback.call(ctx, s.client, p, extra)
+}

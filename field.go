@@ -1,0 +1,55 @@
+package aichat
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/go-faster/jx"
+
+	"github.com/aichat/aichat/internal/codec"
+)
+
+// A Field is a change to a request's data, for a server that wants something
+// other than what we assume. Every call takes any number of them.
+type Field struct {
+	name  string
+	value []byte // nil takes the field out
+	err   error
+}
+
+// WithField adds a field to a request, or overrides it.
+func WithField[T any](name string, value T) Field {
+	data, err := codec.Marshal(value)
+	return Field{name, data, err}
+}
+
+// WithoutField takes a field out of a request.
+func WithoutField(name string) Field { return Field{name: name} }
+
+func encodeParams[P any](params P, extra []Field) ([]byte, error) {
+	data, err := codec.Marshal(params)
+	if err != nil || len(extra) == 0 {
+		return data, err
+	}
+	var fields []Field
+	for key, value := range members(data) {
+		fields = append(fields, Field{name: string(key), value: value})
+	}
+	for _, f := range extra {
+		if f.err != nil {
+			return nil, fmt.Errorf("field %q: %w", f.name, f.err)
+		}
+		fields = slices.DeleteFunc(fields, func(old Field) bool { return old.name == f.name })
+		if f.value != nil {
+			fields = append(fields, f)
+		}
+	}
+	var e jx.Encoder
+	e.ObjStart()
+	for _, f := range fields {
+		e.FieldStart(f.name)
+		e.Raw(f.value)
+	}
+	e.ObjEnd()
+	return e.Bytes(), nil
+}

@@ -1,0 +1,166 @@
+package aichat
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/shopspring/decimal"
+
+	"github.com/aichat/aichat/internal/codec"
+)
+
+// A Filter selects, orders and pages a manager's list. Fields go by their JSON
+// names. Its wire form is the one that the platform's other lists take.
+type Filter struct {
+	Where   []Condition // all must hold
+	OrderBy []Order
+	Limit   int // up to 50,000; 0 means 200
+	Offset  int
+}
+
+// Where returns a filter with the given conditions.
+func Where(conditions ...Condition) Filter { return Filter{Where: conditions} }
+
+// Operand is what a field can be compared with.
+type Operand interface {
+	~string | ~bool | ~int | ~int32 | ~int64 | ~uint32 | ~uint64 | time.Time | decimal.Decimal
+}
+
+// A Condition is one test of a field, made by [Eq] or its like.
+type Condition struct {
+	clause string
+	term   []jsontext.Value
+	err    error
+}
+
+// Eq selects the rows whose field equals v.
+func Eq[T Operand](field string, v T) Condition { return compare(field, "=", v) }
+
+// NotEq selects the rows whose field differs from v.
+func NotEq[T Operand](field string, v T) Condition { return compare(field, "!=", v) }
+
+// Gt selects the rows whose field is greater than v.
+func Gt[T Operand](field string, v T) Condition { return compare(field, ">", v) }
+
+// Gte selects the rows whose field is at least v.
+func Gte[T Operand](field string, v T) Condition { return compare(field, ">=", v) }
+
+// Lt selects the rows whose field is less than v.
+func Lt[T Operand](field string, v T) Condition { return compare(field, "<", v) }
+
+// Lte selects the rows whose field is at most v.
+func Lte[T Operand](field string, v T) Condition { return compare(field, "<=", v) }
+
+// Like selects the rows whose field matches a pattern, in which % stands for
+// any text.
+func Like(field, pattern string) Condition { return compare(field, "like", pattern) }
+
+// In selects the rows whose field is one of the values: with none, no row.
+func In[T Operand](field string, values ...T) Condition { return condition("whereIn", values, field) }
+
+// NotIn selects the rows whose field is none of the values.
+func NotIn[T Operand](field string, values ...T) Condition {
+	return condition("whereNotIn", values, field)
+}
+
+// Between selects the rows whose field is from one value to another, inclusive.
+func Between[T Operand](field string, from, to T) Condition {
+	return condition("whereBetween", []T{from, to}, field)
+}
+
+// NotBetween selects the rows that [Between] does not.
+func NotBetween[T Operand](field string, from, to T) Condition {
+	return condition("whereNotBetween", []T{from, to}, field)
+}
+
+func compare[T Operand](field, op string, v T) Condition { return condition("where", v, field, op) }
+
+func condition[T any](clause string, operand T, words ...string) Condition {
+	c := Condition{clause: clause}
+	add := func(value []byte, err error) { c.term, c.err = append(c.term, value), firstOf(c.err, err) }
+	for _, word := range words {
+		add(codec.Marshal(word))
+	}
+	add(codec.Marshal(operand))
+	return c
+}
+
+// emptyList reports whether c is the given clause with no values. A query
+// string cannot say that, so it is settled here.
+func (c Condition) emptyList(clause string) bool {
+	return c.clause == clause && len(c.term) == 2 && string(c.term[1]) == "[]"
+}
+
+// An Order is one key to sort by, made by [Asc] or [Desc].
+type Order struct{ term [2]string }
+
+// Asc sorts by a field, lowest first.
+func Asc(field string) Order { return Order{[2]string{field, "asc"}} }
+
+// Desc sorts by a field, highest first.
+func Desc(field string) Order { return Order{[2]string{field, "desc"}} }
+
+type wireFilter struct {
+	Limit   int                           `json:"limit"`
+	Offset  int                           `json:"offset"`
+	OrderBy [][2]string                   `json:"orderBy,omitzero"`
+	Clauses map[string][][]jsontext.Value `json:",embed"`
+}
+
+// clauses are the platform's, in the order that [Filter.UnmarshalJSON] gives.
+var clauses = []string{"where", "whereNot", "whereIn", "whereNotIn", "whereBetween", "whereNotBetween"}
+
+// MarshalJSON writes the filter in its wire form.
+func (f Filter) MarshalJSON() ([]byte, error) {
+	wire := wireFilter{Limit: cmp.Or(f.Limit, defaultPageSize), Offset: f.Offset, Clauses: map[string][][]jsontext.Value{}}
+	for _, c := range f.Where {
+		switch {
+		case c.err != nil:
+			return nil, c.err
+		case c.clause == "":
+			return nil, errors.New("a filter has a zero Condition; make one with Eq or its like")
+		case !c.emptyList("whereNotIn"):
+			wire.Clauses[c.clause] = append(wire.Clauses[c.clause], c.term)
+		}
+	}
+	for _, o := range f.OrderBy {
+		wire.OrderBy = append(wire.OrderBy, o.term)
+	}
+	return codec.Marshal(wire, jsonv2.Deterministic(true))
+}
+
+// UnmarshalJSON reads a filter's wire form.
+func (f *Filter) UnmarshalJSON(data []byte) error {
+	var wire wireFilter
+	if err := codec.Unmarshal(data, &wire); err != nil {
+		return err
+	}
+	*f = Filter{Limit: wire.Limit, Offset: wire.Offset}
+	for _, clause := range clauses {
+		for _, term := range wire.Clauses[clause] {
+			f.Where = append(f.Where, Condition{clause: clause, term: term})
+		}
+		delete(wire.Clauses, clause)
+	}
+	for unknown := range wire.Clauses {
+		return fmt.Errorf("a filter has no clause %.40q", unknown)
+	}
+	for _, term := range wire.OrderBy {
+		f.OrderBy = append(f.OrderBy, Order{term})
+	}
+	return nil
+}
+
+func listFiltered[T any](ctx context.Context, c *Client, d *descriptor[Filter, Page[T]], f Filter, extra []Field) (*Page[T], error) {
+	if slices.ContainsFunc(f.Where, func(c Condition) bool { return c.emptyList("whereIn") }) {
+		return &Page[T]{Rows: []T{}, Raw: json.RawMessage(`{"rows":[],"count":0}`)}, nil
+	}
+	return d.call(ctx, c, f, extra)
+}

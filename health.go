@@ -1,0 +1,48 @@
+package aichat
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+)
+
+var (
+	ping   = declare[noParams, Pong](open("AIPing", "GET ai/ping", RetrySafe, "Check that the module answers"))
+	health = declare[noParams, Health](open("AIHealth", "GET ai/health", RetrySafe, "Read the module's state and load"))
+)
+
+// A Pong is the answer to a ping.
+type Pong struct {
+	Time time.Time `json:"time"` // by the server's clock
+
+	Raw json.RawMessage `json:"-"`
+}
+
+func (p *Pong) accept(raw []byte) error {
+	p.Raw = raw
+	return nil
+}
+
+// Health is the module's state and load.
+type Health struct {
+	Status     string `json:"status"`
+	ActiveRuns int    `json:"activeRuns"`
+	QueuedRuns int    `json:"queuedRuns"`
+
+	Raw json.RawMessage `json:"-"`
+}
+
+func (h *Health) accept(raw []byte) error {
+	h.Raw = raw
+	return nil
+}
+
+// Ping checks that the module answers, and that it takes the token.
+func (c *Client) Ping(ctx context.Context, extra ...Field) (*Pong, error) {
+	return ping.call(ctx, c, noParams{}, extra)
+}
+
+// Health returns the module's state and load.
+func (c *Client) Health(ctx context.Context, extra ...Field) (*Health, error) {
+	return health.call(ctx, c, noParams{}, extra)
+}

@@ -1,0 +1,109 @@
+package frame
+
+import (
+	"bytes"
+	"io"
+	"sync"
+)
+
+const (
+	// MaxSize is the default limit on a frame or a body.
+	MaxSize = 16 << 20
+
+	idleBufferSize = 4 << 10
+	busyBufferSize = 64 << 10
+	// edgeSize is how much of each end of an oversized frame is shown.
+	edgeSize = 512
+)
+
+// Terminator ends every frame on TCP. A bare "\n" ends nothing.
+const Terminator = "\r\n"
+
+var busyBuffers = sync.Pool{New: func() any { return new([busyBufferSize]byte) }}
+
+// A Splitter cuts a TCP stream into frames. It holds a large buffer only while
+// a frame is half read, so an idle connection stays small.
+type Splitter struct {
+	// Limit is the size of the largest frame.
+	Limit int
+	// Frame takes each frame that is not blank. Its bytes are only lent.
+	Frame func([]byte)
+	// Oversized takes the head of a frame as soon as it passes Limit, and its
+	// tail when it ends. The rest is discarded.
+	Oversized func(edge []byte, head bool)
+	// Progress, if set, is called after each read but those being discarded.
+	Progress func()
+
+	discarding bool
+}
+
+// Run reads until r fails, and returns its error.
+func (s *Splitter) Run(r io.Reader) error {
+	idle := make([]byte, idleBufferSize)
+	var busy *[busyBufferSize]byte
+	buf, held := idle, 0 // buf[:held] is the start of a frame
+	for {
+		n, err := r.Read(buf[held:])
+		if n > 0 && !s.discarding && s.Progress != nil {
+			s.Progress()
+		}
+		rest := s.split(buf[:held+n], held)
+		if err != nil {
+			return err
+		}
+
+		switch {
+		case len(rest) == 0:
+			if buf = idle; busy != nil {
+				busyBuffers.Put(busy)
+				busy = nil
+			}
+		case len(rest) == len(buf) && len(buf) >= busyBufferSize:
+			buf = make([]byte, min(4*len(buf), s.Limit+len(Terminator)))
+		case len(rest) < busyBufferSize:
+			if busy == nil {
+				busy = busyBuffers.Get().(*[busyBufferSize]byte)
+			}
+			buf = busy[:]
+		}
+		if held = len(rest); held > 0 && &rest[0] != &buf[0] {
+			copy(buf, rest)
+		}
+	}
+}
+
+// split hands over the whole frames in data, whose first scanned bytes end
+// none, and returns the bytes to keep.
+func (s *Splitter) split(data []byte, scanned int) []byte {
+	for {
+		i := bytes.IndexByte(data[scanned:], '\n')
+		if i < 0 {
+			break
+		}
+		scanned += i + 1
+		if scanned < len(Terminator) || data[scanned-2] != '\r' {
+			continue
+		}
+		frame := data[:scanned-len(Terminator)]
+		data, scanned = data[scanned:], 0
+		if s.oversized(frame) {
+			s.Oversized(frame[max(0, len(frame)-edgeSize):], false)
+			s.discarding = false
+		} else if frame = bytes.TrimSpace(frame); len(frame) > 0 {
+			s.Frame(frame)
+		}
+	}
+	// The last byte may be half a terminator.
+	if len(data) > 0 && s.oversized(data[:len(data)-1]) {
+		return data[max(0, len(data)-edgeSize):]
+	}
+	return data
+}
+
+func (s *Splitter) oversized(frame []byte) bool {
+	if !s.discarding && len(frame) > s.Limit {
+		s.discarding = true
+		s.Oversized(frame[:min(len(frame), edgeSize)], true)
+	}
+	return s.discarding
+}

@@ -1,0 +1,100 @@
+package aichat
+
+import (
+	"context"
+	"encoding/json"
+	"iter"
+	"time"
+)
+
+// NotificationService is the queue of drafted notifications and their journal.
+// It needs a manager's token.
+type NotificationService struct{ client *Client }
+
+var (
+	listNotifications = declareList[Filter, Notification](
+		managed("MngGetAINotificationsByFilter", "GET ai/manager/notifications", "List notifications, waiting and past"))
+	approveNotification = declare[ApproveNotificationParams, Notification](
+		managed("MngApproveAINotification", "POST ai/manager/notification/approve", "Let a pending notification go out"))
+	rejectNotification = declare[RejectNotificationParams, Notification](
+		managed("MngRejectAINotification", "POST ai/manager/notification/reject", "Turn a pending notification down"))
+	retryNotification = declare[notificationRef, Notification](
+		managed("MngRetryAINotification", "POST ai/manager/notification/retry", "Deliver a failed notification again"))
+)
+
+// A Notification is a message to a trader, drafted for a platform event.
+type Notification struct {
+	ID         string            `json:"notificationId"`
+	BindingID  string            `json:"bindingId"`
+	Event      string            `json:"event"`
+	Login      int64             `json:"login"`
+	Channel    string            `json:"channel"`
+	Text       string            `json:"text"`
+	State      NotificationState `json:"state"`
+	Reason     string            `json:"reason"` // why it was rejected or failed
+	Attempts   int               `json:"attempts"`
+	ReviewedBy string            `json:"reviewedBy"`
+	CreatedAt  time.Time         `json:"createdAt"`
+
+	Raw json.RawMessage `json:"-"`
+}
+
+func (n *Notification) accept(raw []byte) error {
+	n.Raw = raw
+	return require(raw, "notificationId", n.ID != "")
+}
+
+// A NotificationState is where a notification stands. A pending one is
+// rejected or approved, and an approved one is sent or fails.
+type NotificationState string
+
+// The states of a notification.
+const (
+	NotificationPending  NotificationState = "pending"
+	NotificationApproved NotificationState = "approved"
+	NotificationRejected NotificationState = "rejected"
+	NotificationSent     NotificationState = "sent"
+	NotificationFailed   NotificationState = "failed"
+)
+
+// ApproveNotificationParams is the request of [NotificationService.Approve].
+type ApproveNotificationParams struct {
+	NotificationID string `json:"notificationId"`
+	Text           string `json:"text,omitzero"` // empty keeps the draft
+}
+
+// RejectNotificationParams is the request of [NotificationService.Reject].
+type RejectNotificationParams struct {
+	NotificationID string `json:"notificationId"`
+	Reason         string `json:"reason"`
+}
+
+type notificationRef struct {
+	ID string `json:"notificationId"`
+}
+
+// List returns a page of notifications.
+func (s *NotificationService) List(ctx context.Context, f Filter, extra ...Field) (*Page[Notification], error) {
+	return listFiltered(ctx, s.client, listNotifications, f, extra)
+}
+
+// All walks every page of [NotificationService.List], as [Page] describes.
+func (s *NotificationService) All(ctx context.Context, f Filter, extra ...Field) iter.Seq2[Notification, error] {
+	return walkFiltered(ctx, s.client, listNotifications, f, extra, func(n Notification) string { return n.ID })
+}
+
+// Approve lets a pending notification go out. If a colleague has already
+// decided on it, the error is [ErrInvalidState].
+func (s *NotificationService) Approve(ctx context.Context, p ApproveNotificationParams, extra ...Field) (*Notification, error) {
+	return approveNotification.call(ctx, s.client, p, extra)
+}
+
+// Reject turns a pending notification down.
+func (s *NotificationService) Reject(ctx context.Context, p RejectNotificationParams, extra ...Field) (*Notification, error) {
+	return rejectNotification.call(ctx, s.client, p, extra)
+}
+
+// Retry delivers a failed notification again.
+func (s *NotificationService) Retry(ctx context.Context, notificationID string, extra ...Field) (*Notification, error) {
+	return retryNotification.call(ctx, s.client, notificationRef{notificationID}, extra)
+}

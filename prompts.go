@@ -1,0 +1,105 @@
+package aichat
+
+import (
+	"context"
+	"encoding/json"
+	"iter"
+)
+
+// PromptService keeps prompt templates. It needs a manager's token.
+type PromptService struct{ client *Client }
+
+var (
+	listTemplates = declareList[Filter, Template](
+		managed("MngGetAIPromptTemplatesByFilter", "GET ai/manager/templates", "List prompt templates"))
+	addTemplate = declare[AddTemplateParams, Template](
+		managed("MngAddAIPromptTemplate", "POST ai/manager/template", "Add a prompt template"))
+	updateTemplate = declare[UpdateTemplateParams, Template](
+		managed("MngUpdateAIPromptTemplate", "PUT ai/manager/template", "Change a prompt template"))
+	deleteTemplate = declare[templateRef, acknowledgement](
+		managed("MngDeleteAIPromptTemplate", "DELETE ai/manager/template", "Remove a prompt template"))
+	testTemplate = declare[TestTemplateParams, Draft](
+		managed("MngTestAIPromptTemplate", "POST ai/manager/template/test", "Fill in a template, storing nothing"))
+)
+
+// A Template is a prompt with variables.
+type Template struct {
+	ID      string `json:"templateId"`
+	Name    string `json:"name"`
+	Body    string `json:"body"`
+	Version int    `json:"version"`
+
+	Raw json.RawMessage `json:"-"`
+}
+
+func (t *Template) accept(raw []byte) error {
+	t.Raw = raw
+	return require(raw, "templateId", t.ID != "")
+}
+
+// A Draft is a template filled in as a test.
+type Draft struct {
+	Text    string   `json:"text"`
+	Missing []string `json:"missing"` // the variables that had no value
+
+	Raw json.RawMessage `json:"-"`
+}
+
+func (d *Draft) accept(raw []byte) error {
+	d.Raw = raw
+	return require(raw, "text", member(raw, "text") != nil)
+}
+
+// AddTemplateParams is the request of [PromptService.Add].
+type AddTemplateParams struct {
+	Name string `json:"name"`
+	Body string `json:"body"`
+}
+
+// UpdateTemplateParams is the request of [PromptService.Update]. A nil field
+// stays as it is.
+type UpdateTemplateParams struct {
+	TemplateID string  `json:"templateId"`
+	Name       *string `json:"name,omitzero"`
+	Body       *string `json:"body,omitzero"`
+}
+
+// TestTemplateParams is the request of [PromptService.Test].
+type TestTemplateParams struct {
+	TemplateID string            `json:"templateId"`
+	Variables  map[string]string `json:"variables,omitzero"`
+}
+
+type templateRef struct {
+	ID string `json:"templateId"`
+}
+
+// List returns a page of templates.
+func (s *PromptService) List(ctx context.Context, f Filter, extra ...Field) (*Page[Template], error) {
+	return listFiltered(ctx, s.client, listTemplates, f, extra)
+}
+
+// All walks every page of [PromptService.List], as [Page] describes.
+func (s *PromptService) All(ctx context.Context, f Filter, extra ...Field) iter.Seq2[Template, error] {
+	return walkFiltered(ctx, s.client, listTemplates, f, extra, func(t Template) string { return t.ID })
+}
+
+// Add adds a template.
+func (s *PromptService) Add(ctx context.Context, p AddTemplateParams, extra ...Field) (*Template, error) {
+	return addTemplate.call(ctx, s.client, p, extra)
+}
+
+// Update changes the fields of a template that are set in p.
+func (s *PromptService) Update(ctx context.Context, p UpdateTemplateParams, extra ...Field) (*Template, error) {
+	return updateTemplate.call(ctx, s.client, p, extra)
+}
+
+// Delete removes a template.
+func (s *PromptService) Delete(ctx context.Context, templateID string, extra ...Field) error {
+	return deleteTemplate.do(ctx, s.client, templateRef{templateID}, extra)
+}
+
+// Test fills in a template and stores nothing.
+func (s *PromptService) Test(ctx context.Context, p TestTemplateParams, extra ...Field) (*Draft, error) {
+	return testTemplate.call(ctx, s.client, p, extra)
+}
