@@ -56,7 +56,10 @@ type Error struct {
 func (e *Error) Error() string {
 	parts := []string{"aichat", e.Command}
 	if e.Status != 0 {
-		parts = append(parts, strings.TrimSpace("status "+strconv.Itoa(e.Status)+" "+printable(e.Code, 80)))
+		parts = append(parts, "status "+strconv.Itoa(e.Status))
+	}
+	if e.Code != "" {
+		parts = append(parts, printable(e.Code, 80))
 	}
 	switch refusal := e.refusal(); {
 	case refusal == ErrUnauthorized && e.Message != "": //nolint:errorlint // never wrapped

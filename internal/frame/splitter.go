@@ -33,6 +33,8 @@ type Splitter struct {
 	Oversized func(edge []byte, head bool)
 	// Progress, if set, is called after each read but those being discarded.
 	Progress func()
+	// Drained, if set, is called once a read's frames have all been taken.
+	Drained func()
 
 	discarding bool
 }
@@ -50,6 +52,9 @@ func (s *Splitter) Run(r io.Reader) error {
 		rest := s.split(buf[:held+n], held)
 		if err != nil {
 			return err
+		}
+		if s.Drained != nil {
+			s.Drained()
 		}
 
 		switch {

@@ -1,0 +1,32 @@
+package link
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// ParseURL reads a server's URL, which must have one of two schemes. The scheme
+// is never guessed, so that sending a token in the clear is always a choice.
+// Errors do not quote the URL, which may hold a secret.
+func ParseURL(raw, secure, plain string) (*url.URL, error) {
+	scheme, _, ok := strings.Cut(raw, "://")
+	if !ok {
+		return nil, fmt.Errorf("the URL has no scheme: start it with %s://, or with %s:// to send the token unencrypted", secure, plain)
+	}
+	if !slices.Contains([]string{secure, plain}, strings.ToLower(scheme)) {
+		return nil, fmt.Errorf("the URL's scheme is %.12q: want %s or %s", scheme, secure, plain)
+	}
+	u, err := url.Parse(raw)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("the URL is malformed: %w", errors.Unwrap(err))
+	case u.Hostname() == "":
+		return nil, errors.New("the URL has no host")
+	case u.User != nil:
+		return nil, errors.New("the URL has a user name or password: give a token instead")
+	}
+	return u, nil
+}

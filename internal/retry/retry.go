@@ -1,0 +1,164 @@
+// Package retry decides, for every transport, whether a request is sent again
+// and what the caller is told in the end.
+package retry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/internal/codec"
+)
+
+// WithDefaults fills a policy's zero fields.
+func WithDefaults(p aichat.RetryPolicy) aichat.RetryPolicy {
+	p.Attempts = cmp.Or(p.Attempts, 4)
+	p.Backoff = p.Backoff.Or(aichat.Backoff{Min: 100 * time.Millisecond, Max: 2 * time.Second, Jitter: 0.5})
+	p.ReplyTimeout = cmp.Or(p.ReplyTimeout, 5*time.Second)
+	p.MaxRetryAfter = cmp.Or(p.MaxRetryAfter, 5*time.Second)
+	return p
+}
+
+// An Outcome is how one attempt ended: with a reply or with an error.
+type Outcome struct {
+	Reply *aichat.Reply
+	Err   error
+	Sent  bool // with Err: a byte of the request may have left
+	Final bool // with Err: another attempt would end the same way
+}
+
+// Overdue is the outcome of an attempt that outlasted [Call.ReplyTimeout].
+var Overdue = Outcome{Err: errors.New("no reply came on the connection"), Sent: true}
+
+// Ended is the outcome of an attempt that its context cut short.
+func Ended(ctx context.Context, sent bool) Outcome {
+	return Outcome{Err: context.Cause(ctx), Sent: sent, Final: true}
+}
+
+// A Call is the attempts at one request.
+type Call struct {
+	policy     *aichat.RetryPolicy
+	resendable bool
+	attempts   int
+	maybeDone  bool // by an attempt before the last
+	last       Outcome
+	trouble    error // of the latest attempt that failed before its context ended
+}
+
+// Begin starts a call.
+func Begin(policy *aichat.RetryPolicy, req *aichat.Request) Call {
+	return Call{policy: policy, resendable: req.Retry == aichat.RetrySafe || req.Retry == aichat.RetryKeyed && hasKey(req)}
+}
+
+// hasKey is asked because a raw call or a middleware may have left it out.
+func hasKey(req *aichat.Request) bool {
+	var data struct {
+		RequestID string `json:"requestId"`
+	}
+	return codec.Unmarshal(req.Data, &data) == nil && data.RequestID != ""
+}
+
+// Attempts returns how many attempts have ended.
+func (c *Call) Attempts() int { return c.attempts }
+
+// Resendable reports whether the request may be sent after it may have arrived.
+func (c *Call) Resendable() bool { return c.resendable }
+
+// ReplyTimeout returns how long the next attempt should wait for its reply, or
+// 0 for as long as the context allows.
+func (c *Call) ReplyTimeout(ctx context.Context) time.Duration {
+	if !c.resendable || c.attempts+1 >= c.policy.Attempts {
+		return 0
+	}
+	timeout := c.policy.ReplyTimeout << min(c.attempts, 16)
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < c.worthCutting(timeout) {
+		return 0
+	}
+	return timeout
+}
+
+// worthCutting returns how much time must be left for an attempt to be cut. After
+// the first, the next must get twice as long, so that a server that is merely
+// slow still gets through.
+func (c *Call) worthCutting(timeout time.Duration) time.Duration {
+	if c.attempts == 0 {
+		return timeout + timeout/2
+	}
+	return 3 * timeout
+}
+
+// Record takes an attempt's outcome, and says whether to try again, and when.
+func (c *Call) Record(ctx context.Context, o Outcome) (wait time.Duration, again bool) {
+	c.maybeDone = c.maybeDone || c.last.mayHaveRun()
+	c.last = o
+	c.attempts++
+	switch {
+	case o.Final, o.Reply != nil && !transient(o.Reply.Status):
+		return 0, false
+	case o.Reply != nil:
+		c.trouble = fmt.Errorf("the last reply had status %d", o.Reply.Status)
+	default:
+		c.trouble = o.Err
+	}
+	if c.attempts >= c.policy.Attempts || !c.resendable && (o.Sent || o.Reply != nil) {
+		return 0, false
+	}
+	if errors.Is(o.Err, Overdue.Err) {
+		return 0, true
+	}
+	wait = c.policy.Backoff.Delay(c.attempts - 1)
+	if o.Reply != nil {
+		if o.Reply.RetryAfter > c.policy.MaxRetryAfter {
+			return 0, false
+		}
+		wait += o.Reply.RetryAfter
+	}
+	deadline, ok := ctx.Deadline()
+	return wait, !ok || wait < time.Until(deadline)
+}
+
+func (o Outcome) mayHaveRun() bool {
+	if o.Reply != nil {
+		return o.Reply.Status >= http.StatusInternalServerError
+	}
+	return o.Sent
+}
+
+func transient(status int) bool {
+	return status == http.StatusTooManyRequests || status == http.StatusRequestTimeout ||
+		status >= http.StatusInternalServerError && status != http.StatusNotImplemented
+}
+
+// Result returns what the caller gets after the last attempt.
+func (c *Call) Result() (*aichat.Reply, error) {
+	if reply := c.last.Reply; reply != nil {
+		reply.Resent = c.maybeDone
+		return reply, nil
+	}
+	err := c.last.Err
+	if _, told := err.(timedOut); !told && c.trouble != nil && c.last.Final { //nolint:errorlint // never wrapped
+		err = GaveUp(err, c.trouble)
+	}
+	if c.maybeDone || c.last.Sent {
+		return nil, fmt.Errorf("%w: %w", aichat.ErrOutcomeUnknown, err)
+	}
+	return nil, fmt.Errorf("%w: %w", aichat.ErrNotSent, err)
+}
+
+// GaveUp returns err, or if that is a deadline, an error that matches it too but
+// speaks of the trouble that used the time up.
+func GaveUp(err, trouble error) error {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return timedOut{trouble}
+	}
+	return err
+}
+
+type timedOut struct{ trouble error }
+
+func (e timedOut) Error() string   { return "timed out: " + e.trouble.Error() }
+func (e timedOut) Unwrap() []error { return []error{e.trouble, context.DeadlineExceeded} }

@@ -1,0 +1,236 @@
+package rest
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
+
+	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/internal/codec"
+	"github.com/aichat/aichat/internal/link"
+	"github.com/aichat/aichat/internal/retry"
+)
+
+// Do implements [aichat.Transport].
+func (c *Conn) Do(ctx context.Context, req *aichat.Request) (*aichat.Reply, error) {
+	t, err := c.target(req)
+	if c.ctx.Err() != nil {
+		err = aichat.ErrClosed
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", aichat.ErrNotSent, err)
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(c.ctx, func() { cancel(aichat.ErrClosed) })()
+
+	x := &exchange{conn: c, target: t, call: retry.Begin(&c.options.Retry, req)}
+	reply, err := x.run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := x.misrouted(req.Command, reply); err != nil {
+		return nil, err
+	}
+	if c.feed != nil {
+		c.feed.observe(req.Command, reply)
+	}
+	return reply, nil
+}
+
+// An exchange is one call. retryablehttp runs the loop over its attempts, and
+// every decision in it is package retry's: the library's own would send a POST
+// five times, wait as long as Retry-After says, and log the URL.
+type exchange struct {
+	conn   *Conn
+	target target
+	call   retry.Call
+	wait   time.Duration
+	again  bool
+}
+
+func (x *exchange) run(ctx context.Context) (*aichat.Reply, error) {
+	loop := retryablehttp.Client{
+		HTTPClient: &http.Client{Transport: x},
+		RetryMax:   x.conn.options.Retry.Attempts,
+		CheckRetry: func(context.Context, *http.Response, error) (bool, error) { return x.again, nil },
+		Backoff:    func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return x.wait },
+	}
+	req := (&http.Request{Method: x.target.route.Method, URL: &x.target.url}).WithContext(ctx)
+	if _, err := loop.Do(&retryablehttp.Request{Request: req}); err != nil { //nolint:bodyclose // it has none
+		x.call.Record(ctx, retry.Ended(ctx, false)) // the loop fails only if ctx ends during a wait
+	}
+	return x.call.Result()
+}
+
+// RoundTrip makes one attempt. The outcome stays with x.call, where the library
+// can neither discard it nor wrap it in an error that quotes the query.
+func (x *exchange) RoundTrip(req *http.Request) (*http.Response, error) {
+	ctx := req.Context()
+	x.wait, x.again = x.call.Record(ctx, x.try(ctx))
+	return &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody}, nil
+}
+
+func (x *exchange) try(callCtx context.Context) retry.Outcome {
+	token, err := link.Token(callCtx, x.conn.options.Token)
+	if err != nil {
+		return retry.Outcome{Err: err, Final: true}
+	}
+	if callCtx.Err() != nil {
+		return retry.Ended(callCtx, false)
+	}
+
+	// Nothing has left if a connection was sought and none was got. An HTTP client
+	// that reports neither may have sent anything.
+	var sought, got atomic.Bool
+	ctx, cancel := context.WithCancelCause(httptrace.WithClientTrace(callCtx, &httptrace.ClientTrace{
+		GetConn: func(string) { sought.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) { got.Store(true) },
+	}))
+	defer cancel(nil)
+	stopClock := func() bool { return false }
+	if timeout := x.call.ReplyTimeout(callCtx); timeout > 0 {
+		stopClock = time.AfterFunc(timeout, func() { cancel(retry.Overdue.Err) }).Stop
+	}
+
+	resp, err := x.conn.client.Do(x.request(ctx, token))
+	stopClock() // a long body may take its time
+	var body []byte
+	if err == nil {
+		defer resp.Body.Close()
+		body, err = readBody(resp, x.conn.options.MaxBodySize)
+	}
+	sent := got.Load() || !sought.Load()
+	switch {
+	case err == nil:
+		if resp.StatusCode/100 != 2 {
+			body = link.Redact(body, token)
+		}
+		return retry.Outcome{Reply: &aichat.Reply{Status: resp.StatusCode, Data: body, RetryAfter: retryAfter(resp.Header)}}
+	case callCtx.Err() != nil:
+		return retry.Ended(callCtx, sent)
+	case ctx.Err() != nil:
+		return retry.Outcome{Err: retry.Overdue.Err, Sent: sent}
+	}
+	return failure(err, x.target.url.Host, sent)
+}
+
+func (x *exchange) request(ctx context.Context, token string) *http.Request {
+	t := &x.target
+	req := &http.Request{Method: t.route.Method, URL: &t.url, Header: http.Header{"Accept": {"application/json"}}}
+	if token != "" {
+		req.Header["Authorization"] = []string{x.conn.options.AuthScheme + token}
+	}
+	switch {
+	case t.body != nil:
+		req.Header["Content-Type"] = []string{"application/json"}
+		// With GetBody, net/http replaces a stale connection that took no byte.
+		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(t.body)), nil }
+		req.Body, _ = req.GetBody()
+		req.ContentLength = int64(len(t.body))
+	case !x.call.Resendable() && req.Method == http.MethodGet:
+		// net/http repeats a GET on its own unless it has a body that cannot be read twice.
+		req.Body = io.NopCloser(bytes.NewReader(nil))
+	}
+	return req.WithContext(ctx)
+}
+
+func failure(err error, host string, sent bool) retry.Outcome {
+	if e, ok := errors.AsType[*url.Error](err); ok {
+		err = e.Err // the wrapper quotes the query
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case errors.Is(err, aichat.ErrUnexpectedReply):
+		return retry.Outcome{Err: err, Sent: true, Final: true}
+	case sent:
+		return retry.Outcome{Err: fmt.Errorf("connection lost: %w", err), Sent: true}
+	}
+	return retry.Outcome{Err: fmt.Errorf("no connection to %s: %w", host, err), Final: untrusted}
+}
+
+func readBody(resp *http.Response, limit int) (body []byte, err error) {
+	const trusted = 1 << 20 // the most to allocate on a header's word
+	switch size := resp.ContentLength; {
+	case size > int64(limit):
+	case 0 < size && size <= trusted:
+		body = make([]byte, size)
+		_, err = io.ReadFull(resp.Body, body)
+		return body, err
+	default:
+		if body, err = io.ReadAll(io.LimitReader(resp.Body, int64(limit)+1)); len(body) <= limit {
+			return body, err
+		}
+	}
+	return nil, fmt.Errorf("%w: it is over the limit of %d bytes", aichat.ErrUnexpectedReply, limit)
+}
+
+func retryAfter(header http.Header) time.Duration {
+	value := header.Get("Retry-After")
+	if value == "" {
+		return 0
+	}
+	// Out of range, the largest 32-bit number comes back, which still fits a Duration.
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return time.Duration(seconds) * time.Second
+	}
+	if at, err := http.ParseTime(value); err == nil {
+		return max(time.Until(at), 0)
+	}
+	return 0
+}
+
+// misrouted returns an error for a reply that says that the request never
+// reached the module.
+func (x *exchange) misrouted(command string, reply *aichat.Reply) error {
+	var why string
+	switch status := reply.Status; {
+	case status/100 == 3:
+		why = "a redirect is refused; use the URL that it leads to as the base URL"
+	case status != http.StatusNotFound && status != http.StatusMethodNotAllowed, isModuleError(reply.Data):
+		return nil
+	default:
+		grade := "is assumed"
+		if known, _ := aichat.LookupCommand(command); known.Route != x.target.route {
+			grade = "is an override"
+		} else if known.RouteDocumented {
+			grade = "is documented, while most are assumed"
+		}
+		why = fmt.Sprintf("the server has no route %v, which %s; check the base URL, "+
+			"or override the route with rest.Options.Routes (aichat --routes)", x.target.route, grade)
+	}
+	err := fmt.Errorf("%w: %s", aichat.ErrUnexpectedReply, why)
+	// After a POST, a 303 is how some servers say that the work is done.
+	if reply.Resent || reply.Status/100 == 3 && !x.call.Resendable() {
+		err = fmt.Errorf("%w: %w", aichat.ErrOutcomeUnknown, err)
+	}
+	return &aichat.Error{Command: command, Status: reply.Status, Err: err}
+}
+
+// isModuleError tells the module's {"error":"NOT_FOUND"} from a web framework's
+// {"error":"Not Found"} or a proxy's page.
+func isModuleError(body []byte) bool {
+	var data struct {
+		Error string `json:"error"`
+	}
+	if codec.Unmarshal(body, &data) != nil || data.Error == "" {
+		return false
+	}
+	for _, r := range data.Error {
+		if (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_' {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,162 @@
+package rest
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-faster/jx"
+
+	"github.com/aichat/aichat"
+)
+
+var methods = []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}
+
+func checkRoute(command string, route aichat.Route) (aichat.Route, error) {
+	route.Method = strings.ToUpper(route.Method)
+	switch {
+	case !slices.Contains(methods, route.Method):
+		return route, fmt.Errorf("the route of %s has the method %q: want one of %s", command, route.Method, strings.Join(methods, ", "))
+	case route.Path == "" || strings.ContainsAny(route.Path, "?#") || strings.Contains(route.Path, "://"):
+		return route, fmt.Errorf("the route of %s has the path %q: want one below the base URL, such as ai/chat/run", command, route.Path)
+	}
+	return route, nil
+}
+
+// A target is a request laid out for HTTP.
+type target struct {
+	route aichat.Route
+	url   url.URL
+	body  []byte
+}
+
+var errNotObject = errors.New("the request's data is not a JSON object")
+
+func (c *Conn) target(req *aichat.Request) (target, error) {
+	route, ok := c.options.Routes[req.Command]
+	if !ok {
+		route = req.Route
+	}
+	t := target{route: route, url: *c.base, body: req.Data}
+	switch {
+	case route.Path == "":
+		return t, errors.New("no route is known for this command; give it one in rest.Options.Routes")
+	case len(req.Data) > c.options.MaxBodySize:
+		return t, fmt.Errorf("the request is over the limit of %d bytes", c.options.MaxBodySize)
+	case len(req.Data) == 0:
+		t.body = []byte("{}")
+	}
+
+	path := strings.TrimPrefix(route.Path, "/")
+	var err error
+	if strings.Contains(path, "{") {
+		if path, t.body, err = fillPath(path, t.body); err != nil {
+			return t, err
+		}
+	}
+	t.url.RawPath = strings.TrimSuffix(c.base.EscapedPath(), "/") + "/" + path
+	if t.url.Path, err = url.PathUnescape(t.url.RawPath); err != nil {
+		return t, fmt.Errorf("the route's path: %w", err)
+	}
+	if route.Method == http.MethodGet || route.Method == http.MethodDelete {
+		t.url.RawQuery, err = encodeQuery(t.body)
+		t.body = nil
+	}
+	return t, err
+}
+
+// fillPath moves the fields that a path names out of the data and into it.
+func fillPath(path string, data []byte) (string, []byte, error) {
+	var rest jx.Encoder
+	var unfit error
+	rest.ObjStart()
+	err := jx.DecodeBytes(data).Obj(func(d *jx.Decoder, name string) error {
+		if !strings.Contains(path, "{"+name+"}") {
+			raw, err := d.Raw()
+			rest.FieldStart(name)
+			rest.Raw(raw)
+			return err
+		}
+		value, err := scalar(d)
+		if value == "" || value == "." || value == ".." { // these would name another path
+			unfit = fmt.Errorf("the value %q of %q cannot stand in a path", value, name)
+		}
+		path = strings.ReplaceAll(path, "{"+name+"}", url.PathEscape(value))
+		return err
+	})
+	rest.ObjEnd()
+	if err != nil {
+		return "", nil, errNotObject
+	}
+	if _, after, ok := strings.Cut(path, "{"); ok && unfit == nil {
+		name, _, _ := strings.Cut(after, "}")
+		unfit = fmt.Errorf("the route's path needs %q, which the request does not have", name)
+	}
+	return path, rest.Bytes(), unfit
+}
+
+// encodeQuery writes a JSON object as the platform's query: nested values have
+// indexed brackets, as in where[0][0]=state.
+func encodeQuery(data []byte) (string, error) {
+	var q query
+	if jx.DecodeBytes(data).Obj(func(d *jx.Decoder, name string) error { return q.add(d, escape(name), 0) }) != nil {
+		if q.refusal != nil {
+			return "", q.refusal
+		}
+		return "", errNotObject
+	}
+	return q.String(), nil
+}
+
+// Each value repeats the names above it, so both are bounded.
+const (
+	maxQueryDepth = 16
+	maxQuerySize  = 1 << 20
+)
+
+type query struct {
+	strings.Builder
+	refusal error
+}
+
+func (q *query) add(d *jx.Decoder, key string, depth int) error {
+	if depth > maxQueryDepth || q.Len() > maxQuerySize {
+		q.refusal = fmt.Errorf("the query is nested over %d deep, or is over %d bytes", maxQueryDepth, maxQuerySize)
+		return q.refusal
+	}
+	switch d.Next() {
+	case jx.Object:
+		return d.Obj(func(d *jx.Decoder, name string) error { return q.add(d, key+"%5B"+escape(name)+"%5D", depth+1) })
+	case jx.Array:
+		i := -1
+		return d.Arr(func(d *jx.Decoder) error {
+			i++
+			return q.add(d, key+"%5B"+strconv.Itoa(i)+"%5D", depth+1)
+		})
+	}
+	value, err := scalar(d)
+	if q.Len() > 0 {
+		q.WriteByte('&')
+	}
+	q.WriteString(key + "=" + escape(value))
+	return err
+}
+
+// escape writes a space as %20, which unlike + every server reads as one.
+func escape(s string) string { return strings.ReplaceAll(url.QueryEscape(s), "+", "%20") }
+
+// scalar reads a string without its quotes, null as nothing, and the rest as it is.
+func scalar(d *jx.Decoder) (string, error) {
+	switch d.Next() {
+	case jx.String:
+		return d.Str()
+	case jx.Null:
+		return "", d.Null()
+	}
+	raw, err := d.Raw()
+	return string(raw), err
+}
