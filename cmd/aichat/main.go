@@ -22,6 +22,7 @@ import (
 // cli lists the commands. Each has a method Run(context.Context, *env) error.
 type cli struct {
 	Render renderCmd `cmd:"" help:"Format the blocks in a JSON file."`
+	Mock   mockCmd   `cmd:"" help:"Serve a mock of the module, over TCP, REST and WebSocket."`
 }
 
 const (

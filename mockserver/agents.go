@@ -1,0 +1,204 @@
+package mockserver
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/mockserver/internal/assistant"
+)
+
+// The records that every server starts with.
+const (
+	clientAgent     = "agt_client"
+	managerAgent    = "agt_manager"
+	smallModel      = "mock-small"
+	largeModel      = "mock-large"
+	chatTemplate    = "tpl_assistant"
+	noticeTemplate  = "tpl_withdrawal"
+	noticeBinding   = "bnd_withdrawal"
+	billingCurrency = "USD"
+)
+
+var models = []aichat.Model{
+	{ID: smallModel, Provider: "mock", ContextTokens: 128_000, InputPrice: cents(15), OutputPrice: cents(60), Currency: billingCurrency},
+	{ID: largeModel, Provider: "mock", ContextTokens: 200_000, InputPrice: cents(300), OutputPrice: cents(1500), Currency: billingCurrency},
+}
+
+func cents(n int64) decimal.NullDecimal { return decimal.NewNullDecimal(decimal.New(n, -2)) }
+
+// modelNamed returns nil if there is no such model.
+func modelNamed(id string) *aichat.Model {
+	if i := slices.IndexFunc(models, func(m aichat.Model) bool { return m.ID == id }); i >= 0 {
+		return &models[i]
+	}
+	return nil
+}
+
+func (m *module) furnish() {
+	var clientTools, allTools []string
+	for _, tool := range assistant.Tools {
+		if allTools = append(allTools, tool.Name); !tool.ManagerOnly {
+			clientTools = append(clientTools, tool.Name)
+		}
+	}
+	m.templates.put(chatTemplate, &aichat.Template{
+		ID: chatTemplate, Name: "Assistant", Version: 1, Body: "You help {{name}} with their trading. Give no investment advice.",
+	})
+	m.templates.put(noticeTemplate, &aichat.Template{
+		ID: noticeTemplate, Name: "Withdrawal received", Version: 1,
+		Body: "We have your request to withdraw {{amount}} {{currency}} from account {{login}}.",
+	})
+	m.agents.put(clientAgent, &aichat.Agent{
+		ID: clientAgent, Name: "Trading assistant", Description: "Answers a trader's questions about their own account",
+		Audience: aichat.AudienceClient, ModelID: smallModel, TemplateID: chatTemplate, Tools: clientTools, Enabled: true,
+	})
+	m.agents.put(managerAgent, &aichat.Agent{
+		ID: managerAgent, Name: "Back office assistant", Description: "Answers the staff's questions about any account",
+		Audience: aichat.AudienceManager, ModelID: largeModel, TemplateID: chatTemplate, Tools: allTools, Enabled: true,
+	})
+	m.bindings.put(noticeBinding, &aichat.Binding{
+		ID: noticeBinding, Event: eventWithdrawal, AgentID: clientAgent, TemplateID: noticeTemplate,
+		Channel: "email", RequiresApproval: true, Enabled: true,
+	})
+}
+
+// mayUse lets a manager talk to any agent, and a client to those for clients.
+func (c *call) mayUse(a *aichat.Agent) bool {
+	return a.Enabled && (a.Audience == aichat.AudienceClient || c.owner.isManager())
+}
+
+// agentFor returns the agent for a new conversation. No id means the default.
+func (c *call) agentFor(id string) (*aichat.Agent, error) {
+	if id == "" {
+		for a := range c.agents.all() {
+			if a.Enabled && (a.Audience == aichat.AudienceManager) == c.owner.isManager() {
+				return a, nil
+			}
+		}
+		return nil, invalidState("no agent is enabled for this session")
+	}
+	a, err := c.agents.find("agent", id)
+	switch {
+	case err != nil || c.mayUse(a):
+		return a, err
+	case a.Audience == aichat.AudienceManager && !c.owner.isManager():
+		return nil, errForManagers
+	}
+	return nil, invalidState("the agent is disabled")
+}
+
+func (c *call) listChatAgents(noParams) (page[aichat.AgentSummary], error) {
+	var rows []aichat.AgentSummary
+	for a := range c.agents.all() {
+		if c.mayUse(a) {
+			rows = append(rows, aichat.AgentSummary{ID: a.ID, Name: a.Name, Description: a.Description})
+		}
+	}
+	return whole(rows), nil
+}
+
+func (m *module) agentRows() []aichat.Agent { return m.agents.rows() }
+
+func (m *module) checkAgent(a aichat.Agent) error {
+	for i, name := range a.Tools {
+		if !slices.ContainsFunc(assistant.Tools, func(t assistant.Tool) bool { return t.Name == name }) || slices.Contains(a.Tools[:i], name) {
+			return invalid(`"tools": %.80q is no tool, or is given twice`, name)
+		}
+	}
+	switch {
+	case a.Audience != aichat.AudienceClient && a.Audience != aichat.AudienceManager:
+		return invalid(`"audience" must be client or manager`)
+	case modelNamed(a.ModelID) == nil:
+		return invalid(`"modelId": no model %.80q`, a.ModelID)
+	case a.TemplateID != "" && m.templates.get(a.TemplateID) == nil:
+		return invalid(`"templateId": no template %.80q`, a.TemplateID)
+	}
+	return cmp.Or(named("name", a.Name, maxNameBytes), within("description", a.Description, maxRecordBytes))
+}
+
+// roomIn returns an error if a table of settings is full.
+func roomIn[T any](t *table[T], kind string) error {
+	if t.len() >= maxRecords {
+		return invalidState("there are %d %s already, which is the limit", maxRecords, kind)
+	}
+	return nil
+}
+
+func (c *call) addAgent(p aichat.AddAgentParams) (aichat.Agent, error) {
+	a := aichat.Agent{
+		Name: p.Name, Description: p.Description, Audience: p.Audience, ModelID: p.ModelID,
+		TemplateID: p.TemplateID, Tools: append([]string{}, p.Tools...), Enabled: p.Enabled,
+	}
+	if err := cmp.Or(c.checkAgent(a), roomIn(&c.agents, "agents")); err != nil {
+		return a, err
+	}
+	a.ID = c.newID("agt_")
+	c.agents.put(a.ID, new(a))
+	return a, nil
+}
+
+type agentRef struct {
+	ID string `json:"agentId"`
+}
+
+func (c *call) updateAgent(p aichat.UpdateAgentParams) (aichat.Agent, error) {
+	return update(&c.agents, "agent", p.AgentID, func(a *aichat.Agent) error {
+		set(&a.Name, p.Name)
+		set(&a.Description, p.Description)
+		set(&a.Audience, p.Audience)
+		set(&a.ModelID, p.ModelID)
+		set(&a.TemplateID, p.TemplateID)
+		set(&a.Enabled, p.Enabled)
+		if p.Tools != nil {
+			a.Tools = p.Tools
+		}
+		return c.checkAgent(*a)
+	})
+}
+
+// update changes a record wholly or, if change refuses, not at all.
+func update[T any](t *table[T], kind, id string, change func(*T) error) (updated T, err error) {
+	stored, err := t.find(kind, id)
+	if err != nil {
+		return updated, err
+	}
+	updated = *stored
+	if err = change(&updated); err == nil {
+		*stored = updated
+	}
+	return updated, err
+}
+
+// deleteAgent refuses while a binding needs the agent. Its conversations can
+// still be read, but take no more questions.
+func (c *call) deleteAgent(p agentRef) (none acknowledged, err error) {
+	for b := range c.bindings.all() {
+		if b.AgentID == p.ID {
+			return none, invalidState("binding %s uses the agent", b.ID)
+		}
+	}
+	return remove(&c.agents, "agent", p.ID)
+}
+
+func remove[T any](t *table[T], kind, id string) (acknowledged, error) {
+	_, err := t.find(kind, id)
+	t.remove(id)
+	return acknowledged{}, err
+}
+
+func (*call) listModels(noParams) (page[aichat.Model], error) { return whole(models), nil }
+
+func (*call) listTools(noParams) (page[aichat.Tool], error) {
+	var rows []aichat.Tool
+	for _, t := range assistant.Tools {
+		row := aichat.Tool{Name: t.Name, Description: t.Description, Audience: aichat.AudienceClient, Available: true}
+		if t.ManagerOnly {
+			row.Audience = aichat.AudienceManager
+		}
+		rows = append(rows, row)
+	}
+	return whole(rows), nil
+}

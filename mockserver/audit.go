@@ -1,0 +1,96 @@
+package mockserver
+
+import (
+	"time"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/aichat/aichat"
+)
+
+// promptTokens stands for the instructions that go with every question.
+const promptTokens = 200
+
+// bill books a run that has just finished. A token is four bytes, and a run that
+// never started uses none.
+func (m *module) bill(r *run) {
+	if r.answer != nil {
+		input, typed := promptTokens+len(r.question)/4, 0
+		for _, call := range r.answer.Calls {
+			input += 20 * call.Rows
+		}
+		for _, delta := range r.answer.Deltas[:r.typed.Load()] {
+			typed += len(delta)
+		}
+		r.Usage.InputTokens, r.Usage.OutputTokens = int64(input), int64(typed+3)/4
+		r.Usage.Cost.Decimal = cost(r.ModelID, r.Usage.InputTokens, r.Usage.OutputTokens)
+	}
+	m.addUsage(aichat.Usage{
+		Day: r.FinishedAt.Format(time.DateOnly), AgentID: r.AgentID, ModelID: r.ModelID, Runs: 1,
+		InputTokens: r.Usage.InputTokens, OutputTokens: r.Usage.OutputTokens, Cost: r.Usage.Cost.Decimal, Currency: billingCurrency,
+	})
+}
+
+func cost(modelID string, input, output int64) decimal.Decimal {
+	model := modelNamed(modelID)
+	return model.InputPrice.Decimal.Mul(decimal.New(input, -6)).Add(model.OutputPrice.Decimal.Mul(decimal.New(output, -6)))
+}
+
+func usageID(u *aichat.Usage) string {
+	return u.Day + "\x00" + u.AgentID + "\x00" + u.ModelID + "\x00" + u.Currency
+}
+
+func (m *module) addUsage(u aichat.Usage) {
+	id := usageID(&u)
+	if row := m.usage.get(id); row != nil {
+		row.Runs, row.Cost = row.Runs+u.Runs, row.Cost.Add(u.Cost)
+		row.InputTokens, row.OutputTokens = row.InputTokens+u.InputTokens, row.OutputTokens+u.OutputTokens
+		return
+	}
+	if m.usage.len() == maxUsageRows {
+		m.usage.remove(usageID(m.usage.oldest()))
+	}
+	m.usage.put(id, new(u))
+}
+
+func (m *module) usageRows() []aichat.Usage       { return m.usage.rows() }
+func (m *module) feedbackRows() []aichat.Feedback { return m.feedback.rows() }
+
+func (m *module) runRows() []aichat.RunSummary {
+	return rowsOf(&m.runs, func(r *run) aichat.RunSummary { return r.RunSummary })
+}
+
+// getRunDetails is the one way to another session's run.
+func (c *call) getRunDetails(p runRef) (runDetails, error) {
+	r, err := c.runs.find("run", p.ID)
+	if err != nil {
+		return runDetails{}, err
+	}
+	return r.details(c.options.Dialect), nil
+}
+
+// addFeedback keeps one vote for each answer: a second replaces the first.
+func (c *call) addFeedback(p aichat.AddFeedbackParams) (none aichat.FeedbackReceipt, err error) {
+	r := c.messages[p.MessageID]
+	switch {
+	case p.Rating != aichat.RatingUp && p.Rating != aichat.RatingDown:
+		return none, invalid(`"rating" must be 1 or -1`)
+	case r == nil:
+		return none, notFound("message", p.MessageID)
+	case r.conversation.owner != c.owner:
+		return none, errNotYours
+	case p.MessageID != r.answerID:
+		return none, invalid(`"messageId" is a question's; an answer's is its run's "answerMessageId"`)
+	}
+	if err := within("comment", p.Comment, maxNameBytes); err != nil {
+		return none, err
+	}
+	if r.feedbackID == "" {
+		r.feedbackID = c.newID("fbk_")
+		c.history.resize(&r.charge, r.size())
+	}
+	c.feedback.put(r.feedbackID, &aichat.Feedback{
+		ID: r.feedbackID, MessageID: p.MessageID, RunID: r.ID, Login: r.Login, Rating: p.Rating, Comment: p.Comment, CreatedAt: c.now(),
+	})
+	return aichat.FeedbackReceipt{ID: r.feedbackID}, nil
+}

@@ -1,0 +1,187 @@
+package mockserver
+
+import (
+	"cmp"
+	"crypto/subtle"
+	"errors"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/aichat/aichat"
+)
+
+// ErrControlToken is why [New] refuses an HTTP address that others can reach.
+var ErrControlToken = errors.New("an address that is not on loopback needs a control token")
+
+// maxControlBytes leaves room for a script with a long answer in tiny deltas.
+const maxControlBytes = 16 << 20
+
+// The bodies of control requests and replies that have no Go counterpart.
+type (
+	handleStatus struct {
+		ID   string `json:"id"`
+		Hits int    `json:"hits"`
+	}
+	countBody struct {
+		Count int `json:"count"`
+	}
+	tokenBody struct {
+		Token string `json:"token"`
+	}
+	managerBody struct {
+		Token string `json:"token"`
+		Name  string `json:"name"`
+	}
+	empty struct{}
+)
+
+func (s *Server) controlHandler() http.Handler {
+	mux := http.NewServeMux()
+	for pattern, h := range map[string]http.HandlerFunc{
+		"POST /scripts": endpoint(func(_ *http.Request, script Script) (handleStatus, error) {
+			return s.keep(s.addScript(script))
+		}),
+		"POST /faults": endpoint(func(_ *http.Request, f Fault) (handleStatus, error) { return s.keep(s.addFault(f)) }),
+
+		"GET /scripts/{id}":          onHandle(s, func(*ScriptHandle, *http.Request) error { return nil }),
+		"GET /scripts/{id}/held":     onHandle(s, func(h *ScriptHandle, r *http.Request) error { return h.WaitHeld(r.Context()) }),
+		"POST /scripts/{id}/release": onHandle(s, func(h *ScriptHandle, _ *http.Request) error { h.Release(); return nil }),
+		"DELETE /scripts/{id}":       onHandle(s, func(h *ScriptHandle, _ *http.Request) error { h.Remove(); return nil }),
+		"GET /faults/{id}":           onHandle(s, func(*FaultHandle, *http.Request) error { return nil }),
+		"GET /faults/{id}/wait":      onHandle(s, func(h *FaultHandle, r *http.Request) error { return h.Wait(r.Context()) }),
+		"DELETE /faults/{id}":        onHandle(s, func(h *FaultHandle, _ *http.Request) error { h.Remove(); return nil }),
+
+		"POST /accounts": endpoint(func(_ *http.Request, a Account) (Account, error) { return s.AddAccount(a) }),
+		"POST /managers": action(func(m managerBody) error { return s.AddManager(m.Token, m.Name) }),
+		"POST /revoke": action(func(t tokenBody) error {
+			s.RevokeToken(t.Token)
+			return named("token", t.Token, maxLoggedBytes)
+		}),
+		"POST /events": endpoint(func(_ *http.Request, e PlatformEvent) ([]aichat.Notification, error) { return s.Emit(e) }),
+		"POST /queue": endpoint(func(_ *http.Request, c countBody) ([]aichat.Notification, error) {
+			if c.Count < 1 || c.Count > maxSeeded {
+				return nil, invalid(`"count" must be from 1 to %d`, maxSeeded)
+			}
+			return s.FillQueue(c.Count), nil
+		}),
+		"POST /fail-deliveries":  action(func(c countBody) error { s.FailDeliveries(c.Count); return nil }),
+		"POST /usage":            action(func(rows []aichat.Usage) error { return s.AddUsage(rows...) }),
+		"POST /usage/last-month": report(func(*http.Request) []aichat.Usage { return s.FillLastMonth() }),
+
+		"GET /requests":        report(func(r *http.Request) []Request { return s.Requests(r.URL.Query()["command"]...) }),
+		"GET /tally/{command}": report(func(r *http.Request) Tally { return s.Tally(r.PathValue("command")) }),
+		"GET /state":           report(func(*http.Request) State { return s.Snapshot() }),
+		"GET /stats":           report(func(*http.Request) Stats { return s.Stats() }),
+		"GET /idle":            endpoint(func(r *http.Request, _ empty) (empty, error) { return empty{}, s.WaitIdle(r.Context()) }),
+
+		"POST /cut":     action(func(t tokenBody) error { s.Cut(strings.Fields(t.Token)...); return nil }),
+		"POST /stop":    action(func(empty) error { s.stop(true); return nil }),
+		"POST /restart": action(func(empty) error { return s.Restart() }),
+		"POST /reset":   action(func(empty) error { s.Reset(); return s.Restart() }),
+	} {
+		mux.Handle(strings.Replace(pattern, " ", " "+controlPath, 1), h)
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := s.admitControl(r); err != nil {
+			writeReply(w, errorReply(err))
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+// admitControl keeps out other machines, and web pages on this one. The check of
+// Host stops a page whose own name has been pointed at loopback.
+func (s *Server) admitControl(r *http.Request) error {
+	origin, site, token := r.Header.Get("Origin"), r.Header.Get("Sec-Fetch-Site"), s.options.ControlToken
+	switch {
+	case !selects(origin, "http://"+r.Host), site != "" && site != "none" && site != "same-origin":
+		return refuse(http.StatusForbidden, "the control API takes no request from another origin")
+	case token == "" && !isLoopback(r.Host):
+		return refuse(http.StatusForbidden, "without a control token, the control API answers only to a loopback name")
+	case token != "" && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) != 1:
+		return refuse(http.StatusUnauthorized, `the control API needs "Authorization: Bearer" with the control token`)
+	}
+	return nil
+}
+
+// isLoopback takes a host with or without a port.
+func isLoopback(addr string) bool {
+	host, _, err := net.SplitHostPort(addr)
+	if err != nil {
+		host = strings.Trim(addr, "[]")
+	}
+	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
+}
+
+// endpoint serves a function of a JSON body. No body counts as the zero value.
+func endpoint[In, Out any](do func(*http.Request, In) (Out, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var in In
+		var out Out
+		body, err := readBody(w, r, maxControlBytes)
+		if err = cmp.Or(err, checkDepth(body, maxDepth)); err == nil && len(body) > 0 {
+			err = decodeStrictly(body, &in)
+		}
+		if err == nil {
+			out, err = do(r, in)
+		}
+		if err != nil {
+			writeReply(w, errorReply(err))
+			return
+		}
+		writeReply(w, aichat.Reply{Status: http.StatusOK, Data: marshal(out)})
+	}
+}
+
+func action[In any](do func(In) error) http.HandlerFunc {
+	return endpoint(func(_ *http.Request, in In) (empty, error) { return empty{}, do(in) })
+}
+
+func report[Out any](do func(*http.Request) Out) http.HandlerFunc {
+	return endpoint(func(r *http.Request, _ empty) (Out, error) { return do(r), nil })
+}
+
+// A counted is the handle of a script or of a fault.
+type counted interface{ Hits() int }
+
+// handles keeps the latest handles that the control API gave out, by number.
+type handles struct {
+	mu   sync.Mutex
+	byID map[string]counted
+	last int
+}
+
+func (s *Server) keep(h counted, err error) (handleStatus, error) {
+	if err != nil {
+		return handleStatus{}, err
+	}
+	kept := &s.current.Load().handles
+	kept.mu.Lock()
+	defer kept.mu.Unlock()
+	if kept.byID == nil {
+		kept.byID = map[string]counted{}
+	}
+	kept.last++
+	id := strconv.Itoa(kept.last)
+	kept.byID[id] = h
+	delete(kept.byID, strconv.Itoa(kept.last-maxRules))
+	return handleStatus{ID: id}, nil
+}
+
+func onHandle[H counted](s *Server, do func(H, *http.Request) error) http.HandlerFunc {
+	return endpoint(func(r *http.Request, _ empty) (handleStatus, error) {
+		id, kept := r.PathValue("id"), &s.current.Load().handles
+		kept.mu.Lock()
+		h, ok := kept.byID[id].(H)
+		kept.mu.Unlock()
+		if !ok {
+			return handleStatus{}, notFound("script or fault", id)
+		}
+		err := do(h, r)
+		return handleStatus{id, h.Hits()}, err
+	})
+}

@@ -1,0 +1,154 @@
+package query
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/shopspring/decimal"
+
+	"github.com/aichat/aichat/blocks"
+	"github.com/aichat/aichat/internal/codec"
+)
+
+// A key is a value in a form that compares. Its column says which part is used.
+type key struct {
+	text   string
+	whole  int64 // a number, a flag or unix seconds
+	amount *decimal.Decimal
+}
+
+func (k key) compare(other key) int {
+	if k.amount != nil {
+		return k.amount.Cmp(*other.amount)
+	}
+	return cmp.Or(cmp.Compare(k.whole, other.whole), strings.Compare(k.text, other.text))
+}
+
+type kind uint8
+
+const (
+	kindText kind = iota
+	kindWhole
+	kindFlag
+	kindTime
+	kindAmount
+)
+
+// A column is a field that rows can be filtered and ordered by.
+type column struct {
+	name  string
+	index []int
+	kind  kind
+}
+
+// columnOf finds a field. A nested one is named as in usage.cost.
+func columnOf(t reflect.Type, name string) (column, error) {
+	c := column{name: name}
+	for step := range strings.SplitSeq(name, ".") {
+		f, ok := fieldNamed(t, step)
+		if !ok {
+			return c, fmt.Errorf("the rows have no field %.80q", name)
+		}
+		c.index, t = append(c.index, f.Index...), f.Type
+	}
+	switch {
+	case t.Kind() == reflect.String:
+	case t.Kind() == reflect.Int, t.Kind() == reflect.Int64:
+		c.kind = kindWhole
+	case t.Kind() == reflect.Bool:
+		c.kind = kindFlag
+	case t == reflect.TypeFor[time.Time]():
+		c.kind = kindTime
+	case t == reflect.TypeFor[decimal.Decimal]():
+		c.kind = kindAmount
+	case t == reflect.TypeFor[decimal.NullDecimal]():
+		c.kind, c.index = kindAmount, append(c.index, 0)
+	default:
+		return c, fmt.Errorf("field %q cannot be compared", name)
+	}
+	return c, nil
+}
+
+func (c column) key(row reflect.Value) (k key) {
+	switch v := row.FieldByIndex(c.index); c.kind {
+	case kindText:
+		k.text = v.String()
+	case kindWhole:
+		k.whole = v.Int()
+	case kindFlag:
+		if v.Bool() {
+			k.whole = 1
+		}
+	case kindTime:
+		if t, _ := reflect.TypeAssert[*time.Time](v.Addr()); !t.IsZero() {
+			k.whole = t.Unix()
+		}
+	case kindAmount:
+		k.amount, _ = reflect.TypeAssert[*decimal.Decimal](v.Addr())
+	}
+	return k
+}
+
+func (c column) text(k key) string {
+	switch c.kind {
+	case kindText:
+		return k.text
+	case kindAmount:
+		return k.amount.String()
+	}
+	return strconv.FormatInt(k.whole, 10)
+}
+
+// parse reads an operand by the column's type, for a query string has only text.
+func (c column) parse(raw jsontext.Value) (key, error) {
+	var v blocks.Value
+	if err := v.UnmarshalJSON(raw); err != nil || v.Kind() == blocks.KindComposite {
+		return key{}, errors.New("want a text, a flag or a number of at most 100 characters")
+	}
+	switch c.kind {
+	case kindText:
+		return key{text: v.String()}, nil
+	case kindFlag:
+		if whole, ok := map[string]int64{"true": 1, "1": 1, "false": 0, "0": 0}[v.String()]; ok {
+			return key{whole: whole}, nil
+		}
+		return key{}, errors.New("want true, false, 1 or 0")
+	case kindAmount:
+		if amount, ok := v.Decimal(); ok {
+			return key{amount: &amount}, nil
+		}
+		return key{}, errors.New("want a number")
+	}
+	if whole, ok := v.Int64(); ok || c.kind == kindTime && v.IsEmpty() {
+		return key{whole: whole}, nil
+	}
+	return key{}, errors.New("want a whole number; a time is in unix seconds")
+}
+
+func (c column) parseList(raw jsontext.Value) ([]key, error) {
+	var operands []jsontext.Value
+	if codec.Unmarshal(raw, &operands) != nil {
+		return nil, errors.New("want a list of values")
+	}
+	keys := make([]key, len(operands))
+	for i, operand := range operands {
+		var err error
+		if keys[i], err = c.parse(operand); err != nil {
+			return nil, err
+		}
+	}
+	return keys, nil
+}
+
+// textOf returns a string's text, and the JSON of any other value.
+func textOf(raw jsontext.Value) string {
+	var v blocks.Value
+	_ = v.UnmarshalJSON(raw) // a number too large to read is no name and no pattern
+	return v.String()
+}

@@ -1,0 +1,94 @@
+package mockserver
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-faster/jx"
+)
+
+// A Request is a command as it arrived. It has no token.
+type Request struct {
+	Time      time.Time `json:"time"`
+	Transport Transport `json:"transport"`
+	Command   string    `json:"command"`
+	// Login or Manager says whose token it had. A bad token has neither.
+	Login   int64  `json:"login,omitzero"`
+	Manager string `json:"manager,omitzero"`
+	// Data is its parameters. The log leaves them out if they are over 4 KiB,
+	// are not JSON, or have the token in them.
+	Data json.RawMessage `json:"data,omitzero"`
+	// Status is the reply's, or 0 if a fault kept the reply back.
+	Status int `json:"status"`
+	// Done says that it was carried out, whatever became of the reply. A refused
+	// request was not, nor a question that repeats a requestId.
+	Done bool `json:"done"`
+}
+
+// A Tally counts one command's requests.
+type Tally struct {
+	Arrived int `json:"arrived"`
+	Done    int `json:"done"`
+}
+
+type requestLog struct {
+	limit int
+
+	mu      sync.Mutex
+	ring    []Request
+	oldest  int
+	tallies map[string]Tally
+}
+
+func (l *requestLog) add(r Request, token string) {
+	if len(r.Data) > maxLoggedBytes || token != "" && bytes.Contains(r.Data, []byte(token)) || !jx.Valid(r.Data) {
+		r.Data = nil
+	}
+	r.Data = bytes.Clone(r.Data)
+	_, known := handlers[r.Command]
+	if !known {
+		r.Command = fmt.Sprintf("%.80s", r.Command)
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.ring) < l.limit {
+		l.ring = append(l.ring, r)
+	} else {
+		l.ring[l.oldest], l.oldest = r, (l.oldest+1)%l.limit
+	}
+	if tally := l.tallies[r.Command]; known {
+		if tally.Arrived++; r.Done {
+			tally.Done++
+		}
+		l.tallies[r.Command] = tally
+	}
+}
+
+// Requests returns the latest requests, oldest first: those of the given
+// commands, or with none given, all.
+func (s *Server) Requests(commands ...string) []Request {
+	l := &s.current.Load().log
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	requests := []Request{}
+	for i := range l.ring {
+		if r := l.ring[(l.oldest+i)%len(l.ring)]; len(commands) == 0 || slices.Contains(commands, r.Command) {
+			r.Data = bytes.Clone(r.Data)
+			requests = append(requests, r)
+		}
+	}
+	return requests
+}
+
+// Tally counts a command's requests, those that have left the log included.
+func (s *Server) Tally(command string) Tally {
+	l := &s.current.Load().log
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.tallies[command]
+}

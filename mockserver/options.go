@@ -1,0 +1,177 @@
+package mockserver
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/mockserver/internal/book"
+)
+
+// The tokens that every server knows.
+const (
+	ClientToken  = "client-token"  // an account in USD
+	Client2Token = "client2-token" // an account in EUR, with more trades than a block has rows
+	ManagerToken = "manager-token"
+)
+
+// The accounts of [ClientToken] and [Client2Token].
+const (
+	ClientLogin  int64 = book.FirstLogin
+	Client2Login int64 = book.FirstLogin + 1
+)
+
+// Options configure a [Server]. The zero value is right for most tests.
+type Options struct {
+	// Seed chooses the trading data and the ids.
+	Seed uint64
+	// Now is the clock that stamps records. The default is [time.Now].
+	Now func() time.Time
+	// Pace is the pause before each delta of an answer.
+	Pace    time.Duration
+	Dialect Dialect
+	Limits  Limits
+
+	// InMemory serves without sockets, as testing/synctest needs. Clients then
+	// connect through [Server.Dial].
+	InMemory bool
+	// TCPAddr and HTTPAddr are where to listen. The default is a free port on
+	// loopback. REST, the WebSocket and the control API share HTTPAddr.
+	TCPAddr, HTTPAddr string
+	// ControlToken, if set, must be the bearer token of every control request.
+	// It is required if HTTPAddr is not on loopback.
+	ControlToken string
+
+	// Routes moves commands, by name, to other REST routes.
+	Routes map[string]aichat.Route
+	// AuthScheme, such as "Bearer", must stand before the token over REST.
+	AuthScheme string
+	Hooks      Hooks
+}
+
+// Hooks make a server that departs from the contract. They are called from many
+// goroutines, with no lock held.
+type Hooks struct {
+	// Request may change a request's Command, Data, Login and Manager before it
+	// is handled.
+	Request func(*Request)
+	// Reply may change the status and the data of a reply.
+	Reply func(Request, *aichat.Reply)
+	// Event is given an event's whole frame, and returns the frames to send in
+	// its place. One run's events come in order, from one goroutine.
+	Event func(frame json.RawMessage) []json.RawMessage
+}
+
+// Limits bound what a server takes and keeps. Zero means the default.
+type Limits struct {
+	Slots        int // runs that are answered at once; 8
+	QueuedRuns   int // runs that wait for a slot; 20,000
+	MaxBlocks    int // in an answer; 3
+	MaxBlockRows int // 50
+	RequestBytes int // of a frame, a body or a query; 1 MiB
+	// HistoryBytes is about how much is kept of conversations, and again of
+	// notifications, before the oldest are forgotten; 256 MiB.
+	HistoryBytes int
+	// BacklogBytes is how much may wait for a connection that is slow to read.
+	// Past it, its events are dropped and its requests wait; 16 MiB.
+	BacklogBytes int
+	LogEntries   int // requests in the log; 10,000
+}
+
+// The limits that are not options.
+const (
+	maxDepth       = 32       // of a request's JSON
+	maxRecordBytes = 64 << 10 // of a template, or of a notification's text
+	maxNameBytes   = 1 << 10  // of a title, a name, a comment or the like
+	maxRecords     = 1000     // each of agents, templates and bindings
+	maxUsageRows   = 50_000
+	maxTokens      = 100_000
+	maxRules       = 10_000 // each of scripts and faults
+	maxLoggedBytes = 4 << 10
+)
+
+func (o Options) withDefaults() (Options, error) {
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	if o.Pace < 0 {
+		return o, errors.New("the pace is negative")
+	}
+	o.TCPAddr, o.HTTPAddr = cmp.Or(o.TCPAddr, "127.0.0.1:0"), cmp.Or(o.HTTPAddr, "127.0.0.1:0")
+	if o.InMemory {
+		// Loopback addresses, so that no client takes them to a proxy.
+		o.TCPAddr, o.HTTPAddr = "127.0.0.1:1", "127.0.0.1:2"
+	}
+	l := &o.Limits
+	for limit, standard := range map[*int]int{
+		&l.Slots: 8, &l.QueuedRuns: 20_000, &l.MaxBlocks: 3, &l.MaxBlockRows: 50, &l.RequestBytes: 1 << 20,
+		&l.HistoryBytes: 256 << 20, &l.BacklogBytes: 16 << 20, &l.LogEntries: 10_000,
+	} {
+		if *limit = cmp.Or(*limit, standard); *limit < 0 {
+			return o, errors.New("a limit is negative")
+		}
+	}
+	return o, nil
+}
+
+// A Dialect settles what the module's pages leave open. In the zero value,
+// sequence counts every event from 1, an unfinished run has no content, rows
+// are objects, flags are true and false, and the WebSocket acknowledges its
+// token and needs account.switch.
+type Dialect struct {
+	DeltaSequence   bool // only deltas are numbered
+	ZeroSequence    bool // the first number is 0
+	PartialContent  bool // an unfinished run has the text so far
+	ArrayRows       bool // rows are arrays, under the names in "structure"
+	NumericFlags    bool // flags are 1 and 0
+	SilentWebSocket bool // the token is not acknowledged, and no account.switch is needed
+}
+
+var dialectNames = [...]string{"delta-sequence", "zero-sequence", "partial-content", "array-rows", "numeric-flags", "silent-websocket"}
+
+func (d *Dialect) switches() [len(dialectNames)]*bool {
+	return [...]*bool{&d.DeltaSequence, &d.ZeroSequence, &d.PartialContent, &d.ArrayRows, &d.NumericFlags, &d.SilentWebSocket}
+}
+
+// Dialects returns all 64 dialects, the default first.
+func Dialects() []Dialect {
+	all := make([]Dialect, 1<<len(dialectNames))
+	for i := range all {
+		for bit, on := range all[i].switches() {
+			*on = i>>bit&1 == 1
+		}
+	}
+	return all
+}
+
+// String returns "default", or what is switched on, as in "zero-sequence+array-rows".
+func (d Dialect) String() string {
+	var names []string
+	for i, on := range d.switches() {
+		if *on {
+			names = append(names, dialectNames[i])
+		}
+	}
+	return cmp.Or(strings.Join(names, "+"), "default")
+}
+
+// A Transport is a way to reach the server.
+type Transport string
+
+// The transports.
+const (
+	TCP       Transport = "tcp"
+	REST      Transport = "rest"
+	WebSocket Transport = "ws"
+)
+
+func (t Transport) validate() error {
+	if t != "" && t != TCP && t != REST && t != WebSocket {
+		return fmt.Errorf(`"transport" is %.40q, not tcp, rest or ws`, t)
+	}
+	return nil
+}

@@ -1,0 +1,139 @@
+package mockserver
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// A switchboard knows the open links, and whose events each one gets.
+type switchboard struct {
+	dropped atomic.Int64 // events, for links that fell behind
+
+	mu       sync.Mutex
+	links    map[*link]struct{}
+	audience map[owner][]*link // a slice is replaced, never changed
+	down     bool
+}
+
+func (b *switchboard) add(l *link) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.links == nil {
+		b.links, b.audience = map[*link]struct{}{}, map[owner][]*link{}
+	}
+	b.links[l] = struct{}{}
+}
+
+func (b *switchboard) remove(l *link) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.links, l)
+	for who := range l.heard {
+		b.leave(l, who)
+	}
+}
+
+func (b *switchboard) leave(l *link, who owner) {
+	delete(l.heard, who)
+	b.audience[who] = slices.DeleteFunc(slices.Clone(b.audience[who]), func(other *link) bool { return other == l })
+	if len(b.audience[who]) == 0 {
+		delete(b.audience, who)
+	}
+}
+
+func (b *switchboard) setDown(down bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.down = down
+}
+
+// claim records what a link is used for, and reports whether that is served.
+func (b *switchboard) claim(l *link, transport Transport) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	l.transport = transport
+	return !b.down
+}
+
+// present records a good token on a link. With listen, the link gets its
+// owner's events from now on.
+func (b *switchboard) present(l *link, token string, who owner, listen bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if _, open := b.links[l]; !open {
+		return
+	}
+	if l.tokens == nil {
+		l.tokens, l.heard = map[string]owner{}, map[owner]string{}
+	}
+	l.tokens[token] = who
+	if !listen {
+		return
+	}
+	if _, ok := l.heard[who]; !ok {
+		b.audience[who] = append(slices.Clip(b.audience[who]), l)
+	}
+	l.heard[who] = token
+}
+
+// unsubscribe ends the events that links get by a token that is no longer good.
+func (b *switchboard) unsubscribe(revoked func(token string) bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for l := range b.links {
+		for who, token := range l.heard {
+			if revoked(token) {
+				b.leave(l, who)
+			}
+		}
+	}
+}
+
+func (b *switchboard) listeners(who owner) []*link {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.audience[who]
+}
+
+func (b *switchboard) matching(match func(*link) bool) (links []*link) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for l := range b.links {
+		if match(l) {
+			links = append(links, l)
+		}
+	}
+	return links
+}
+
+func (b *switchboard) cut(match func(*link) bool) {
+	for _, l := range b.matching(match) {
+		l.Close()
+	}
+}
+
+// used is called with the switchboard locked.
+func (l *link) used(tokens []string) bool {
+	return slices.ContainsFunc(tokens, func(token string) bool { return l.tokens[token] != owner{} })
+}
+
+// feed is the transport of a link that gets events.
+func (l *link) feed() Transport {
+	if l.socket != nil {
+		return WebSocket
+	}
+	return TCP
+}
+
+func (b *switchboard) count() map[Transport]int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	counts := map[Transport]int{}
+	for l := range b.links {
+		if l.transport != "" {
+			counts[l.transport]++
+		}
+	}
+	return counts
+}
