@@ -31,6 +31,9 @@ type (
 	tokenBody struct {
 		Token string `json:"token"`
 	}
+	tokensBody struct {
+		Tokens []string `json:"tokens"`
+	}
 	managerBody struct {
 		Token string `json:"token"`
 		Name  string `json:"name"`
@@ -77,7 +80,7 @@ func (s *Server) controlHandler() http.Handler {
 		"GET /stats":           report(func(*http.Request) Stats { return s.Stats() }),
 		"GET /idle":            endpoint(func(r *http.Request, _ empty) (empty, error) { return empty{}, s.WaitIdle(r.Context()) }),
 
-		"POST /cut":     action(func(t tokenBody) error { s.Cut(strings.Fields(t.Token)...); return nil }),
+		"POST /cut":     action(func(t tokensBody) error { s.Cut(t.Tokens...); return nil }),
 		"POST /stop":    action(func(empty) error { s.stop(true); return nil }),
 		"POST /restart": action(func(empty) error { return s.Restart() }),
 		"POST /reset":   action(func(empty) error { s.Reset(); return s.Restart() }),

@@ -63,7 +63,12 @@ func onEachTransport(t *testing.T, test func(*testing.T, *mockserver.Server, moc
 }
 
 func connect(tb testing.TB, s *mockserver.Server, transport mockserver.Transport, token string) *aichat.Client {
-	tb.Helper()
+	c := connectUntilClosed(tb, s, transport, token)
+	tb.Cleanup(func() { c.Close() })
+	return c
+}
+
+func connectUntilClosed(tb testing.TB, s *mockserver.Server, transport mockserver.Transport, token string) *aichat.Client {
 	var conn aichat.Transport
 	options := rest.Options{Token: aichat.StaticToken(token), Dial: s.Dial}
 	switch transport {
@@ -75,9 +80,7 @@ func connect(tb testing.TB, s *mockserver.Server, transport mockserver.Transport
 	default:
 		conn = ok(rest.New(s.RESTURL, options))
 	}
-	c := aichat.New(conn, aichat.Options{})
-	tb.Cleanup(func() { c.Close() })
-	return c
+	return aichat.New(conn, aichat.Options{})
 }
 
 func newConversation(ctx context.Context, c *aichat.Client) string {

@@ -23,9 +23,9 @@ type link struct {
 	server *Server
 
 	// Guarded by the switchboard.
-	transport Transport        // empty for an HTTP connection that is new, or in use for control
-	tokens    map[string]owner // the good ones that it has presented
-	heard     map[owner]string // whose events it gets, and by which token
+	transport Transport           // empty for an HTTP connection that is new, or in use for control
+	tokens    map[string]struct{} // the good ones that it has presented
+	heard     map[owner]string    // whose events it gets, and by which token
 
 	socket   *websocket.Conn // set before it is subscribed
 	socketMu sync.Mutex      // gorilla takes one writer at a time

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-faster/jx"
+	"github.com/aichat/aichat/internal/codec"
 )
 
 // A Request is a command as it arrived. It has no token.
@@ -45,7 +45,7 @@ type requestLog struct {
 }
 
 func (l *requestLog) add(r Request, token string) {
-	if len(r.Data) > maxLoggedBytes || token != "" && bytes.Contains(r.Data, []byte(token)) || !jx.Valid(r.Data) {
+	if len(r.Data) > maxLoggedBytes || token != "" && bytes.Contains(r.Data, []byte(token)) {
 		r.Data = nil
 	}
 	r.Data = bytes.Clone(r.Data)
@@ -78,7 +78,9 @@ func (s *Server) Requests(commands ...string) []Request {
 	requests := []Request{}
 	for i := range l.ring {
 		if r := l.ring[(l.oldest+i)%len(l.ring)]; len(commands) == 0 || slices.Contains(commands, r.Command) {
-			r.Data = bytes.Clone(r.Data)
+			if r.Data = bytes.Clone(r.Data); codec.Check(r.Data) != nil {
+				r.Data = nil
+			}
 			requests = append(requests, r)
 		}
 	}

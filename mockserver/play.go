@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/go-faster/jx"
 
@@ -63,12 +64,12 @@ func (s *Server) play(m *module, r *run) {
 	default:
 		p.emit(eventCancelled, nil)
 	}
-	p.sendSwapped()
+	sendAll(p.swapped) // no next event will come
 }
 
 // preview is never the whole text, so that no client comes to rely on it.
 func preview(text string) string {
-	return fmt.Sprintf("%.*s", min(40, len([]rune(fmt.Sprintf("%.80s", text)))/2), text)
+	return fmt.Sprintf("%.*s", min(40, utf8.RuneCountInString(text)/2), text)
 }
 
 // answer types the answer out, and returns how the run is to end.
@@ -145,7 +146,9 @@ func (p *player) emit(eventType string, fields func(*jx.Encoder)) {
 		if eventType == eventDelta {
 			o.delta, o.lastDelta = p.delta, p.delta == p.deltas
 		}
-		struck = m.faults.strike(o)
+		if struck = m.faults.strike(o); struck != nil {
+			p.encoder = jx.Encoder{} // the frame may be sent later, so its buffer is given up
+		}
 	}
 
 	overtaken := p.swapped
@@ -158,21 +161,11 @@ func (p *player) emit(eventType string, fields func(*jx.Encoder)) {
 				l.offer(frame)
 			}
 		default:
-			p.sendFaulty(l, bytesCloned(frames), struck.effect(l.feed()))
+			p.sendFaulty(l, frames, struck.effect(l.feed()))
 		}
 	}
-	for _, send := range overtaken {
-		send()
-	}
+	sendAll(overtaken)
 	struck.land()
-}
-
-func bytesCloned(frames []json.RawMessage) []json.RawMessage {
-	clones := make([]json.RawMessage, len(frames))
-	for i, frame := range frames {
-		clones[i] = bytes.Clone(frame)
-	}
-	return clones
 }
 
 func (p *player) sendFaulty(l *link, frames []json.RawMessage, e effect) {
@@ -202,9 +195,8 @@ func (p *player) sendFaulty(l *link, frames []json.RawMessage, e effect) {
 	}
 }
 
-// sendSwapped sends what still waits for a next event, after the last.
-func (p *player) sendSwapped() {
-	for _, send := range p.swapped {
+func sendAll(sends []func()) {
+	for _, send := range sends {
 		send()
 	}
 }

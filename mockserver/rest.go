@@ -171,6 +171,9 @@ func (s *Server) requestData(w http.ResponseWriter, r *http.Request, h handler, 
 	if err != nil {
 		return nil, err
 	}
+	if limit := s.options.Limits.RequestBytes; len(r.URL.RawQuery) > limit {
+		return nil, tooLarge(limit)
+	}
 	values, err := url.ParseQuery(r.URL.RawQuery)
 	switch inQuery := r.Method == http.MethodGet || r.Method == http.MethodDelete; {
 	case err != nil:
@@ -195,7 +198,7 @@ func (s *Server) requestData(w http.ResponseWriter, r *http.Request, h handler, 
 	if err := errors.Join(checkDepth(body, maxDepth), codec.Unmarshal(body, &members), codec.Unmarshal(data, &members)); err != nil {
 		return nil, invalid("%v", err)
 	}
-	return codec.Marshal(members, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	return codec.Marshal(members, json.Deterministic(true), forgiving)
 }
 
 func readBody(w http.ResponseWriter, r *http.Request, limit int) ([]byte, error) {

@@ -72,6 +72,9 @@ func (c *call) sendMessage(p aichat.SendMessageParams) (none aichat.Receipt, err
 		return none, errNoRoom
 	}
 	r := &run{conversation: conv, requestID: p.RequestID, question: p.Content}
+	if r.size()+conv.charge.size > c.history.limit {
+		return none, tooLarge(c.history.limit)
+	}
 	c.history.hold(&conv.charge, conv.charge.size)
 	if !c.history.makeRoom(r.size()) {
 		c.history.touch(&conv.charge, conv.charge.size)

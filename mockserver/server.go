@@ -174,6 +174,7 @@ func (s *Server) serveHTTP(l net.Listener) {
 		ReadHeaderTimeout: time.Minute,
 		MaxHeaderBytes:    s.options.Limits.RequestBytes,
 		ErrorLog:          slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
+		BaseContext:       func(net.Listener) context.Context { return s.ctx },
 		ConnContext:       func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, linkKey{}, c) },
 		ConnState: func(_ net.Conn, state http.ConnState) {
 			switch state {

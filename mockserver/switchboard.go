@@ -61,13 +61,14 @@ func (b *switchboard) claim(l *link, transport Transport) bool {
 func (b *switchboard) present(l *link, token string, who owner, listen bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if _, open := b.links[l]; !open {
+	// The token is checked again under this lock, which a revocation takes last.
+	if _, open := b.links[l]; !open || l.server.current.Load().identify(token) != who {
 		return
 	}
 	if l.tokens == nil {
-		l.tokens, l.heard = map[string]owner{}, map[owner]string{}
+		l.tokens, l.heard = map[string]struct{}{}, map[owner]string{}
 	}
-	l.tokens[token] = who
+	l.tokens[token] = struct{}{}
 	if !listen {
 		return
 	}
@@ -115,7 +116,10 @@ func (b *switchboard) cut(match func(*link) bool) {
 
 // used is called with the switchboard locked.
 func (l *link) used(tokens []string) bool {
-	return slices.ContainsFunc(tokens, func(token string) bool { return l.tokens[token] != owner{} })
+	return slices.ContainsFunc(tokens, func(token string) bool {
+		_, ok := l.tokens[token]
+		return ok
+	})
 }
 
 // feed is the transport of a link that gets events.

@@ -73,12 +73,15 @@ func decodeStrictly[T any](data []byte, into *T) error {
 	return codec.Unmarshal(data, into, json.RejectUnknownMembers(true))
 }
 
+// forgiving passes what a client or a script may have put into JSON that we keep.
+var forgiving = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
 // checkDepth leaves it to the decoder that follows to find fault with the syntax.
 func checkDepth(data []byte, limit int) error {
 	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) <= limit {
 		return nil
 	}
-	d := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	d := jsontext.NewDecoder(bytes.NewBuffer(data), forgiving)
 	for d.StackDepth() <= limit {
 		if _, err := d.ReadToken(); err != nil {
 			return nil
@@ -138,7 +141,7 @@ func encodeResult[R any](result R, dialect Dialect) []byte {
 
 // marshal cannot fail on the mock's records, which are plain data.
 func marshal[T any](record T) []byte {
-	return must(codec.Marshal(record, jsontext.AllowInvalidUTF8(true)))
+	return must(codec.Marshal(record, forgiving))
 }
 
 func copyWithNumericFlags(e *jx.Encoder, d *jx.Decoder) error {

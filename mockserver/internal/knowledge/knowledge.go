@@ -46,15 +46,14 @@ type Hit struct {
 var index = sync.OnceValue(func() map[string][]Hit {
 	// BM25's usual constants, and about the length of our passages in terms.
 	const k1, b, usualLength = 1.2, 0.75, 24
-	// A passage opens with what it is about.
-	const lead = 2
 	postings, passages := map[string][]Hit{}, 0.0
 	for i := range Documents() {
 		d := &Documents()[i]
 		for _, passage := range d.Passages {
 			passages++
 			body, counts := terms(passage), map[string]float64{}
-			for _, term := range slices.Concat(terms(d.Title), body, body[:lead]) {
+			// A passage opens with what it is about, so its first terms count for more.
+			for _, term := range slices.Concat(terms(d.Title), body, body[:2], body[:1], body[:1]) {
 				counts[term]++
 			}
 			for term, n := range counts {
