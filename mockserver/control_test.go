@@ -44,7 +44,7 @@ func TestScriptsAndFaultsOverHTTP(t *testing.T) {
 		assert.Equal(t, "abc", at[string](string(runs[0]), "content"))
 		assert.JSONEq(t, `{"arrived":1,"done":1}`, control(t, s, "GET /tally/AIChatSendMessage", ""))
 		p.call("AIPing", `{"a":1,"a":2}`)
-		assert.Equal(t, `[{"time":946684800,"transport":"tcp","command":"AIPing","login":100001,"data":{"a":1,"a":2},"status":400,"done":false}]`,
+		assert.JSONEq(t, `[{"time":946684800,"transport":"tcp","command":"AIPing","login":100001,"data":{"a":1,"a":2},"status":400,"done":false}]`,
 			control(t, s, "GET /requests?command=AIPing", ""))
 	})
 }

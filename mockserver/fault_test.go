@@ -13,7 +13,7 @@ import (
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/blocks"
-	. "github.com/aichat/aichat/mockserver" //nolint:revive,staticcheck // the tables are of faults
+	. "github.com/aichat/aichat/mockserver" //nolint:revive // the tables are of faults
 )
 
 var abc = Script{Deltas: []string{"a", "b", "c"}, Count: Always}
@@ -168,7 +168,7 @@ func TestCutStopAndRestart(t *testing.T) {
 		runID := at[string](second.call("AIChatSendMessage", question(conv, "?")), "data", "runId")
 		require.NoError(t, hold.WaitHeld(t.Context()))
 		s.Stop()
-		for range second.frames { //nolint:revive // until it is closed
+		for range second.frames { // until it is closed
 		}
 		_, err := fetch(t.Context(), s, "GET", s.RESTURL+"/ai/ping", "")
 		require.ErrorContains(t, err, "refused")

@@ -124,8 +124,9 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) answerREST(l *link, w http.ResponseWriter, r *http.Request, command string, fields url.Values) {
-	token, ok := r.Header.Get("Authorization"), true
+	token := r.Header.Get("Authorization")
 	if scheme := s.options.AuthScheme; scheme != "" {
+		var ok bool
 		if token, ok = strings.CutPrefix(token, scheme+" "); !ok {
 			token = ""
 		}

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 )
 
-// Always, as the Count of a [Script] or a [Fault], keeps it until it is removed.
+// Always is the Count of a [Script] or a [Fault] that lasts until it is removed.
 const Always = -1
 
 func validateCount(count int) error {

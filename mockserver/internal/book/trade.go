@@ -33,18 +33,12 @@ var dollars = map[string]decimal.Decimal{
 	"USD": decimal.New(1, 0), "EUR": decimal.New(108512, -5), "GBP": decimal.New(127034, -5), "JPY": decimal.New(67, -4),
 }
 
-// The platform's codes for a trade's side and state.
-const (
-	Buy, Sell              = 0, 1
-	StateOpen, StateClosed = 0, 3
-)
-
 // A Trade is an open position or a closed deal. Its money is in the account's
 // currency.
 type Trade struct {
 	Order                 int64
 	Symbol                Symbol
-	Cmd, State            int64
+	Cmd                   int64 // 0 for a buy, 1 for a sell
 	Lots                  decimal.Decimal
 	OpenTime, CloseTime   time.Time       // the latter is zero while open
 	OpenPrice, ClosePrice decimal.Decimal // the latter is the market's while open
@@ -64,7 +58,7 @@ func newTrade(r *rand.Rand, g Group, order int64, opened, closed time.Time) Trad
 	reach := s.Bid / 500
 	exit, until := s.Bid+t.Cmd*s.Spread, AsOf // a sell closes at the ask
 	if !closed.IsZero() {
-		exit, until, t.State = exit+r.Int64N(8*reach)-4*reach, closed, StateClosed
+		exit, until = exit+r.Int64N(8*reach)-4*reach, closed
 	}
 	direction := 1 - 2*t.Cmd
 	gain := r.Int64N(2*reach) - reach*9/10
