@@ -10,8 +10,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"syscall"
+	"runtime"
+	"runtime/debug"
+	"strings"
 	_ "time/tzdata" // Windows and bare containers have no zone database
 
 	"github.com/alecthomas/kong"
@@ -21,6 +22,11 @@ import (
 
 // cli lists the commands. Each has a method Run(context.Context, *env) error.
 type cli struct {
+	Version kong.VersionFlag `help:"Print the version."`
+
+	Ask    askCmd    `cmd:"" help:"Ask a question. With no server set, a built-in mock answers."`
+	Chat   chatCmd   `cmd:"" help:"Ask question after question, one a line."`
+	Call   callCmd   `cmd:"" help:"Send any command, and print the reply's data."`
 	Render renderCmd `cmd:"" help:"Format the blocks in a JSON file."`
 	Mock   mockCmd   `cmd:"" help:"Serve a mock of the module, over TCP, REST and WebSocket."`
 }
@@ -40,7 +46,8 @@ type env struct {
 
 // statusf prints a line to standard error. Its arguments may come from a server.
 func (e *env) statusf(message string, args ...any) {
-	fmt.Fprintln(e.stderr, "aichat:", format.Sanitize(fmt.Sprintf(message, args...)))
+	line := strings.TrimPrefix(fmt.Sprintf(message, args...), "aichat: ") // as the SDK's errors begin
+	fmt.Fprintln(e.stderr, "aichat:", format.Sanitize(line))
 }
 
 // A usageError is a mistake in the command line.
@@ -49,9 +56,7 @@ type usageError struct{ error }
 func usagef(message string, args ...any) error { return usageError{fmt.Errorf(message, args...)} }
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	os.Exit(run(ctx, os.Args[1:], &env{os.Stdin, os.Stdout, os.Stderr, os.Getenv}))
+	os.Exit(run(untilSignal(), os.Args[1:], &env{os.Stdin, os.Stdout, os.Stderr, os.Getenv}))
 }
 
 func run(ctx context.Context, args []string, e *env) (exitCode int) {
@@ -63,6 +68,7 @@ func run(ctx context.Context, args []string, e *env) (exitCode int) {
 		kong.Exit(func(int) { helped = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(e),
+		kong.Vars{"version": version()},
 	)
 	command, err := parser.Parse(args)
 	switch {
@@ -82,4 +88,13 @@ func run(ctx context.Context, args []string, e *env) (exitCode int) {
 		return exitUsage
 	}
 	return exitFailure
+}
+
+// version names the build: a release, or a commit's pseudo-version, or "(devel)".
+func version() string {
+	build := "(unknown)"
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		build = info.Main.Version
+	}
+	return fmt.Sprintf("aichat %s %s %s/%s", build, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

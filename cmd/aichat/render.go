@@ -7,14 +7,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding"
-	utf "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/aichat/aichat/blocks"
 )
@@ -52,11 +47,7 @@ func (c *renderCmd) Run(ctx context.Context, e *env) error {
 	}
 	defer reportMalformed(e, list)
 	if c.Output == "json" {
-		view, err := json.Marshal(v.View(list))
-		if err == nil {
-			_, err = e.stdout.Write(append(escapeControls(view), '\n'))
-		}
-		return err
+		return writeLine(e.stdout, v.View(list))
 	}
 	// CSV has no place to say that rows are missing.
 	for _, block := range v.View(list) {
@@ -67,62 +58,24 @@ func (c *renderCmd) Run(ctx context.Context, e *env) error {
 	return v.WriteCSV(e.stdout, list)
 }
 
-// escapeControls escapes the controls that JSON allows in a string, but that a
-// terminal would act on. The value stays the same.
-func escapeControls(compactJSON []byte) []byte {
-	out := make([]byte, 0, len(compactJSON)+1)
-	for _, r := range string(compactJSON) {
-		if r > '~' && unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
-			out = fmt.Appendf(out, `\u%04x`, r)
-		} else {
-			out = utf8.AppendRune(out, r)
-		}
-	}
-	return out
-}
-
-const maxRenderInput = 64 << 20
-
 // lenientJSON accepts what package blocks does: repeated names, and escapes of
 // half a surrogate pair.
 func lenientJSON() json.Options {
 	return json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }
 
-// readBlocks gives up when ctx ends, so that Ctrl-C works while it waits for input.
 func readBlocks(ctx context.Context, r io.Reader) (blocks.List, error) {
-	var list blocks.List
-	done := make(chan error, 1)
-	go func() {
-		data, err := io.ReadAll(io.LimitReader(r, maxRenderInput+1))
-		if err == nil {
-			list, err = decodeInput(data)
-		}
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return list, err
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
-}
-
-func decodeInput(data []byte) (blocks.List, error) {
-	if len(data) > maxRenderInput {
-		return nil, fmt.Errorf("over the limit of %d MiB", maxRenderInput>>20)
-	}
-	data, _, err := transform.Bytes(transform.Chain(utf.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
+	data, err := readInput(ctx, r)
 	if err != nil {
-		return nil, fmt.Errorf("%s: not UTF-8; save the file as UTF-8", place(data))
+		return nil, err
 	}
 
 	var last jsontext.Value
 	count := 0
 	for d := jsontext.NewDecoder(bytes.NewBuffer(data), lenientJSON()); ; count++ {
 		value, err := d.ReadValue()
-		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-			return nil, fmt.Errorf("%s: not JSON: %w", place(data[:syntax.ByteOffset]), syntax.Err)
+		if err := syntaxError(data, err); err != nil {
+			return nil, err
 		}
 		if err != nil { // the end
 			break
@@ -134,12 +87,6 @@ func decodeInput(data []byte) (blocks.List, error) {
 		return nil, errors.New("empty, want JSON")
 	}
 	return findBlocks(last, count > 1)
-}
-
-// place names the position that follows the given text.
-func place(before []byte) string {
-	line := before[bytes.LastIndexByte(before, '\n')+1:]
-	return fmt.Sprintf("line %d, column %d", bytes.Count(before, []byte("\n"))+1, utf8.RuneCount(line)+1)
 }
 
 // object is a JSON object whose members are not decoded yet.

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/mockserver"
+)
+
+// cancelGrace is how long an interrupt waits to learn the run's id, and again to cancel it.
+const cancelGrace = 3 * time.Second
+
+type askCmd struct {
+	Question []string `arg:"" help:"What to ask."`
+	talkFlags
+}
+
+// talkFlags are those of ask and chat.
+type talkFlags struct {
+	Conversation string `placeholder:"ID" help:"Go on with this conversation, not a new one."`
+	Output       string `enum:"text,jsonl" default:"text" help:"text, or jsonl for one event a line."`
+	viewerFlags
+	serverFlags
+}
+
+func (c *askCmd) Run(ctx context.Context, e *env) error {
+	question := strings.Join(c.Question, " ")
+	if strings.TrimSpace(question) == "" {
+		return usagef("the question is empty")
+	}
+	t, err := c.talk(ctx, e)
+	if err != nil {
+		return err
+	}
+	defer t.close()
+	return t.ask(ctx, question)
+}
+
+// A talk is one conversation, shown on standard output.
+type talk struct {
+	*session
+	env            *env
+	printer        printer
+	conversationID string // empty until the first question
+}
+
+func (f talkFlags) talk(ctx context.Context, e *env) (*talk, error) {
+	v, err := f.viewer(e)
+	if err != nil {
+		return nil, err
+	}
+	s, err := f.open(ctx, e, mockserver.ClientToken)
+	if err != nil {
+		return nil, err
+	}
+	t := &talk{session: s, env: e, printer: &textPrinter{viewer: v}, conversationID: f.Conversation}
+	if f.Output == "jsonl" {
+		t.printer = &linePrinter{out: e.stdout, mock: s.mock != nil}
+	}
+	return t, nil
+}
+
+// ask shows one answer. If ctx ends first, it cancels the run.
+func (t *talk) ask(ctx context.Context, question string) error {
+	if t.conversationID == "" {
+		conversation, err := t.Chat.CreateConversation(ctx, aichat.CreateConversationParams{})
+		if err != nil {
+			return err
+		}
+		if t.conversationID = conversation.ID; t.mock == nil {
+			t.env.statusf("conversation %s", conversation.ID)
+		}
+	}
+
+	// A send that is cut short could leave a run that nobody can name to cancel.
+	sendCtx, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(cancelGrace, giveUp) })()
+	stream, err := t.Chat.Ask(sendCtx, aichat.SendMessageParams{ConversationID: t.conversationID, Content: question})
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+
+	err = t.show(ctx, stream)
+	t.printer.endLine()
+	if errors.Is(err, context.Canceled) {
+		return cancelRun(ctx, stream)
+	}
+	return err
+}
+
+func (t *talk) show(ctx context.Context, stream *aichat.Stream) error {
+	for event, err := range stream.Events(ctx) {
+		if err == nil {
+			err = t.printer.event(event)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	run, err := stream.Result(ctx)
+	if err != nil {
+		return err
+	}
+	return t.printer.result(run)
+}
+
+func cancelRun(ctx context.Context, stream *aichat.Stream) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelGrace)
+	defer cancel()
+	if err := stream.Cancel(ctx); err != nil {
+		return fmt.Errorf("interrupted, and run %s may still be going: %w", stream.RunID(), err)
+	}
+	return fmt.Errorf("interrupted; run %s is cancelled, unless it had just finished", stream.RunID())
+}

@@ -1,0 +1,157 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/connect"
+	"github.com/aichat/aichat/mockserver"
+)
+
+// demoPace makes the built-in mock take about a second over an answer.
+const demoPace = 50 * time.Millisecond
+
+// serverFlags say which server to talk to. A command embeds them.
+type serverFlags struct {
+	URL        string `name:"url" group:"Server" placeholder:"URL" help:"tls://, tcp://, https:// or http://. Default: AICHAT_URL."`
+	EventsURL  string `name:"events-url" group:"Server" placeholder:"URL" help:"The WebSocket, for typing over REST. Default: AICHAT_EVENTS_URL."`
+	TokenFile  string `group:"Server" placeholder:"FILE" help:"A file with the token. Default: the token in AICHAT_TOKEN."`
+	Routes     string `group:"Server" placeholder:"FILE" help:"JSON that overrides REST routes, as in {\"AIChatGetRun\":\"GET ai/runs/{runId}\"}."`
+	AuthScheme string `group:"Server" placeholder:"WORD" help:"What goes before the token over REST, such as Bearer."`
+	Login      int64  `group:"Server" placeholder:"N" help:"The account whose events to ask the WebSocket for."`
+}
+
+// A server is what the flags and the environment name. Its url is empty if they name none.
+type server struct {
+	url, eventsURL string
+	token          string
+	routes         map[string]aichat.Route
+	authScheme     string
+	login          int64
+}
+
+func (f serverFlags) resolve(e *env) (server, error) {
+	s := server{
+		url: strings.TrimSpace(cmp.Or(f.URL, e.getenv("AICHAT_URL"))), eventsURL: cmp.Or(f.EventsURL, e.getenv("AICHAT_EVENTS_URL")),
+		token: strings.TrimSpace(e.getenv("AICHAT_TOKEN")), authScheme: f.AuthScheme, login: f.Login,
+	}
+	if s.url == "" {
+		// Answering from the mock would pass its figures off as the user's own.
+		if s.token != "" || s.eventsURL != "" || f != (serverFlags{}) {
+			return s, usagef("a token or a server option needs a server: set --url or AICHAT_URL")
+		}
+		return s, nil
+	}
+	if err := connect.Check(s.url); err != nil {
+		return s, usageError{err}
+	}
+	if f.TokenFile != "" {
+		text, err := readText(f.TokenFile)
+		if s.token = strings.TrimSpace(string(text)); err != nil {
+			return s, fmt.Errorf("--token-file: %w", err)
+		}
+		if s.token == "" {
+			return s, fmt.Errorf("--token-file: %s is empty", f.TokenFile)
+		}
+	}
+	if s.token == "" {
+		return s, usagef("a server needs a token: set AICHAT_TOKEN or --token-file")
+	}
+	if f.Routes != "" {
+		var err error
+		if s.routes, err = readRoutes(e, f.Routes); err != nil {
+			return s, fmt.Errorf("--routes: %w", err)
+		}
+	}
+	return s, nil
+}
+
+func readText(path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if data, err = decodeText(data); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return data, nil
+}
+
+// readRoutes takes each route as "GET path" or as {"method":…,"path":…}.
+func readRoutes(e *env, path string) (map[string]aichat.Route, error) {
+	data, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
+	var written map[string]jsontext.Value
+	if err := json.Unmarshal(data, &written); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, cmp.Or(syntaxError(data, err), errNotRoutes))
+	}
+	routes := make(map[string]aichat.Route, len(written))
+	for command, value := range written {
+		var route aichat.Route
+		var line string
+		if json.Unmarshal(value, &line) == nil && len(strings.Fields(line)) == 2 {
+			route = aichat.Route{Method: strings.Fields(line)[0], Path: strings.Fields(line)[1]}
+		} else if json.Unmarshal(value, &route, json.RejectUnknownMembers(true)) != nil {
+			return nil, fmt.Errorf("%s: %s: %w", path, command, errNotRoutes)
+		}
+		if _, known := aichat.LookupCommand(command); !known {
+			e.statusf("%s: %s is not one of the module's commands; only aichat call can use its route", path, command)
+		}
+		routes[command] = route
+	}
+	return routes, nil
+}
+
+// A session is a client of the server that the flags name, or of the built-in mock.
+type session struct {
+	*aichat.Client
+	mock *mockserver.Server // nil for a real server
+}
+
+// open uses mockToken if it falls back on the mock.
+func (f serverFlags) open(ctx context.Context, e *env, mockToken string) (*session, error) {
+	s, err := f.resolve(e)
+	if err != nil {
+		return nil, err
+	}
+	var mock *mockserver.Server
+	if s.url == "" {
+		if mock, err = mockserver.New(mockserver.Options{Pace: demoPace}); err != nil {
+			return nil, err
+		}
+		s.url, s.token = mock.TCPURL, mockToken
+		e.statusf("no server is set, so this is the built-in mock at %s; its figures are made up", mock.TCPURL)
+	}
+	transport, err := connect.Dial(ctx, s.url, connect.Options{
+		Token: aichat.StaticToken(s.token), EventsURL: s.eventsURL, Routes: s.routes, AuthScheme: s.authScheme, Login: s.login,
+		OnState: func(state aichat.ConnState) {
+			if state.Err != nil {
+				e.statusf("%v", state.Err)
+			}
+		},
+	})
+	if err != nil {
+		if mock != nil {
+			mock.Close()
+		}
+		return nil, err
+	}
+	return &session{aichat.New(transport, aichat.Options{}), mock}, nil
+}
+
+func (s *session) close() {
+	s.Close()
+	if s.mock != nil {
+		s.mock.Close()
+	}
+}

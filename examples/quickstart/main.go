@@ -1,0 +1,66 @@
+// Quickstart asks one question, types the answer out and draws its table. It
+// uses the server in AICHAT_URL and AICHAT_TOKEN, or else the built-in mock.
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+
+	"golang.org/x/text/language"
+
+	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/connect"
+	"github.com/aichat/aichat/events"
+	"github.com/aichat/aichat/format"
+	"github.com/aichat/aichat/mockserver"
+)
+
+func ask(ctx context.Context, url, token string) error {
+	conn, err := connect.Dial(ctx, url, connect.Options{Token: aichat.StaticToken(token)})
+	if err != nil {
+		return err
+	}
+	client := aichat.New(conn, aichat.Options{})
+	defer client.Close()
+
+	conv, err := client.Chat.CreateConversation(ctx, aichat.CreateConversationParams{})
+	if err != nil {
+		return err
+	}
+	stream, err := client.Chat.Ask(ctx, aichat.SendMessageParams{ConversationID: conv.ID, Content: "Show my open positions"})
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	for event := range stream.Events(ctx) { // Result reports any error
+		switch event := event.(type) {
+		case events.Delta:
+			fmt.Print(format.Sanitize(event.Text))
+		case events.Replace:
+			fmt.Print("\nCorrection: ", format.Sanitize(event.Text))
+		}
+	}
+	run, err := stream.Result(ctx)
+	if err != nil {
+		return err
+	}
+	fmt.Print("\n\n")
+	return format.New(language.English, format.Options{}).WriteText(os.Stdout, run.Blocks)
+}
+
+func main() {
+	url, token := os.Getenv("AICHAT_URL"), os.Getenv("AICHAT_TOKEN")
+	if url == "" && token == "" {
+		mock, err := mockserver.New(mockserver.Options{})
+		if err != nil {
+			log.Fatal(err)
+		}
+		url, token = mock.TCPURL, mockserver.ClientToken
+		log.Print("no server is set, so this is the built-in mock")
+	}
+	if err := ask(context.Background(), url, token); err != nil {
+		log.Fatal(err)
+	}
+}
