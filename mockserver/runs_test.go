@@ -214,7 +214,7 @@ func TestMemoryIsBoundedWhenLeftRunning(t *testing.T) {
 }
 
 func TestASlowReaderHoldsNobodyUp(t *testing.T) {
-	bubble(t, mockserver.Options{Limits: mockserver.Limits{BacklogBytes: 64 << 10}}, func(t *testing.T, s *mockserver.Server) {
+	bubble(t, mockserver.Options{Pace: time.Millisecond, Limits: mockserver.Limits{BacklogBytes: 64 << 10}}, func(t *testing.T, s *mockserver.Server) {
 		deaf := ok(s.Dial(t.Context(), "tcp", strings.TrimPrefix(s.TCPURL, "tcp://")))
 		defer deaf.Close()
 		const ping = `{"command":"AIPing","extID":"a","__token":"client-token"}` + "\r\n"
