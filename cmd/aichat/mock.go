@@ -16,7 +16,7 @@ type mockCmd struct {
 	TCP  string        `default:"127.0.0.1:0" placeholder:"ADDR" help:"Where to serve TCP. The default is a free port on loopback; with no host, as in :7000, it is loopback too."`
 	HTTP string        `default:"127.0.0.1:0" placeholder:"ADDR" help:"Where to serve REST, the WebSocket and the control API. Off loopback, set AICHAT_CONTROL_TOKEN."`
 	Pace time.Duration `default:"50ms" help:"The pause before each fragment of an answer; 0 for tests."`
-	Seed uint64        `help:"Chooses the trading data and the ids."`
+	Seed uint64        `default:"0" help:"Chooses the trading data and the ids."`
 
 	Slots        int `default:"8" help:"How many runs are answered at once."`
 	MaxBlocks    int `default:"3" help:"The most blocks in an answer."`
