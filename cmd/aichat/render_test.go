@@ -98,7 +98,7 @@ func TestRenderBadInput(t *testing.T) {
 		assert.Contains(t, got.stderr, cause)
 		assert.Empty(t, got.stdout)
 	}
-	_, err := decodeInput(make([]byte, maxInput+1))
+	_, err := readBlocks(t.Context(), strings.NewReader(strings.Repeat(" ", maxInput+1)))
 	assert.ErrorContains(t, err, "64 MiB")
 }
 
