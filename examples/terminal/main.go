@@ -1,0 +1,117 @@
+// Command terminal is a trading terminal's backend and its chat page.
+//
+// With no AICHAT_URL it talks to a built-in mock. It prints a sign-in link for
+// each account.
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+	_ "time/tzdata" // traders' zones, on hosts that have no zone database
+
+	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/connect"
+	"github.com/aichat/aichat/examples/terminal/backend"
+	"github.com/aichat/aichat/mockserver"
+)
+
+// settings come from the flags and the environment.
+type settings struct {
+	addr                  string
+	url, eventsURL, token string
+	login                 int64
+	currency              string
+}
+
+func main() {
+	s := settings{url: os.Getenv("AICHAT_URL"), eventsURL: os.Getenv("AICHAT_EVENTS_URL"), token: os.Getenv("AICHAT_TOKEN")}
+	flag.StringVar(&s.addr, "addr", "127.0.0.1:8080", "where to serve the page")
+	flag.Int64Var(&s.login, "login", 0, "the account of AICHAT_TOKEN")
+	flag.StringVar(&s.currency, "currency", "", "that account's currency, such as USD")
+	flag.Parse()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, s, os.Stdout)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "terminal:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, s settings, out io.Writer) error {
+	accounts := []backend.Account{{Login: s.login, Token: aichat.StaticToken(s.token), Currency: s.currency}}
+	switch {
+	case (s.url == "") != (s.token == ""):
+		return errors.New("set both AICHAT_URL and AICHAT_TOKEN, or neither for the built-in mock")
+	case s.url == "":
+		mock, err := mockserver.New(mockserver.Options{Pace: 70 * time.Millisecond})
+		if err != nil {
+			return err
+		}
+		defer mock.Close()
+		s.url, s.eventsURL = mock.RESTURL, mock.WSURL
+		accounts = []backend.Account{
+			{Login: mockserver.ClientLogin, Token: aichat.StaticToken(mockserver.ClientToken), Currency: "USD"},
+			{Login: mockserver.Client2Login, Token: aichat.StaticToken(mockserver.Client2Token), Currency: "EUR"},
+		}
+		fmt.Fprintln(out, "Using the built-in mock: its accounts and answers are made up.")
+	}
+	if err := connect.Check(s.url); err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", s.addr)
+	if err != nil {
+		return err
+	}
+
+	// These codes stand in for the terminal's own sign-in.
+	byCode := map[string]backend.Account{}
+	for _, account := range accounts {
+		code := rand.Text()
+		byCode[code] = account
+		fmt.Fprintf(out, "Sign in to %s: http://%s/#code=%s\n", account, listener.Addr(), code)
+	}
+
+	shared := new(http.Client) // one pool of connections for all traders
+	terminal := backend.New(backend.Config{
+		SignIn: func(_ context.Context, code string) (backend.Account, bool) {
+			account, ok := byCode[code]
+			return account, ok
+		},
+		Dial: func(ctx context.Context, a backend.Account) (aichat.Transport, error) {
+			return connect.Dial(ctx, s.url, connect.Options{Token: a.Token, Login: a.Login, EventsURL: s.eventsURL, HTTPClient: shared})
+		},
+		Logger: slog.Default(),
+	})
+	defer terminal.Close()
+	return serve(ctx, listener, terminal)
+}
+
+// serve runs until ctx ends, and then gives answers in progress a moment to finish.
+func serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	defer server.Close()
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	_ = server.Shutdown(grace) // a run that is cut off here goes on at the module
+	return nil
+}
