@@ -121,8 +121,8 @@ func (h *hub) withdraw(q *question) {
 }
 
 // seat passes the caller's seat to a new stream, and starts its assembler from
-// the best source: the events that q collected, or another stream of the run.
-// With neither, a run that is not new has been missed. q may be nil.
+// the best source: another stream of the run or, if the run is new, the events
+// that q collected. With neither, its start has been missed. q may be nil.
 func (h *hub) seat(s *Stream, q *question, isNew bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -145,7 +145,7 @@ func (h *hub) assemblerFor(runID string, q *question, isNew bool) *events.Assemb
 			}
 		}
 	}
-	if q != nil && (isNew || q.find(runID) != nil) {
+	if isNew {
 		return q.assembler([]byte(runID))
 	}
 	missed := new(events.Assembler)
@@ -255,21 +255,13 @@ func (f *feed) FeedChanged(live bool) {
 	}
 }
 
-func (q *question) find(runID string) *events.Assembler {
+func (q *question) assembler(runID []byte) *events.Assembler {
 	for _, run := range q.runs {
-		if run.id == runID {
+		if run.id == string(runID) {
 			return run.assembler
 		}
 	}
-	return nil
-}
-
-func (q *question) assembler(runID []byte) *events.Assembler {
-	a := q.find(string(runID))
-	if a != nil {
-		return a
-	}
-	a = new(events.Assembler)
+	a := new(events.Assembler)
 	if q.interrupted {
 		a.Interrupt(events.GapConnection)
 	}

@@ -29,7 +29,8 @@ func (s *ChatService) Ask(ctx context.Context, p SendMessageParams, extra ...Fie
 	}
 	stream := newStream(s.client, receipt.RunID, receipt.State)
 	stream.schedule.urgent = receipt.State.Finished()
-	hub.seat(stream, question, !receipt.Idempotent)
+	// A request id made just now can only repeat this call's own first attempt.
+	hub.seat(stream, question, !receipt.Idempotent || p.RequestID == "")
 	return stream, nil
 }
 

@@ -55,15 +55,16 @@ func walkOffsets[T any](command string, first, limit int, id func(T) string, fet
 			for i, row := range page.Rows {
 				ids[i] = id(row)
 			}
-			switch c.advance(ids, page.Count) {
-			case stuck:
-				return nil, false, &Error{Command: command, Err: because(ErrUnexpectedReply, errOffsetIgnored)}
-			case steppedBack:
-				return nil, true, nil
-			case advanced:
-				return page.Rows, true, nil
+			if c.repeats(ids) {
+				// Rows that moved can look like that too, but none lies this far out.
+				if far, err := fetch(farOffset, limit); err != nil || len(far.Rows) > 0 {
+					return nil, false, firstOf(err, &Error{Command: command, Err: because(ErrUnexpectedReply, errOffsetIgnored)})
+				}
 			}
-			return page.Rows, false, nil
+			if c.stepBack(page.Count) {
+				return nil, true, nil
+			}
+			return page.Rows, c.advance(ids, page.Count), nil
 		}
 	})
 }
@@ -88,70 +89,60 @@ type cursor struct {
 	changed bool
 	stride  int // of the next step back
 
-	head    string // the first row of the last page
-	repeats int    // how many pages in a row began with it
+	head string // the first row of the last page
 }
 
 const (
 	// maxPasses ends the walk of a list that never holds still.
 	maxPasses = 3
-	// maxRepeats allows for inserts that happen to match a page's length.
-	maxRepeats = 3
-)
-
-type step uint8
-
-const (
-	advanced step = iota
-	steppedBack
-	finished
-	stuck
+	farOffset = 1 << 30
 )
 
 func (c *cursor) startPass() {
 	*c = cursor{first: c.first, limit: c.limit, offset: c.first, passes: c.passes + 1, met: map[string]bool{}}
 }
 
-func (c *cursor) advance(ids []string, count int) step {
-	var head string
-	if len(ids) > 0 {
-		head = ids[0]
+// repeats reports whether a page starts as the last one did, at another offset.
+func (c *cursor) repeats(ids []string) bool {
+	last := c.head
+	if c.head = ""; len(ids) > 0 {
+		c.head = ids[0]
 	}
-	if c.repeats++; head != c.head || head == "" {
-		c.head, c.repeats = head, 0
-	}
-	if c.repeats == maxRepeats {
-		return stuck
-	}
+	return c.head != "" && c.head == last
+}
 
-	if c.offset > c.first {
-		c.changed = c.changed || count != c.count || c.anchor != "" && head != c.anchor
-		slid := c.anchor != "" && !c.met[head]
-		shrank := c.anchor == "" && count < c.count
-		if slid || shrank {
-			c.stride = max(2*c.stride, c.limit)
-			c.offset, c.count = max(c.first, c.offset-c.stride), count
-			return steppedBack
-		}
+// stepBack reports whether rows may have been passed over, and if so goes back.
+func (c *cursor) stepBack(count int) bool {
+	if c.offset == c.first {
+		return false
 	}
+	overlaps := c.anchor != ""
+	c.changed = c.changed || count != c.count || overlaps && c.head != c.anchor
+	if overlaps && c.met[c.head] || !overlaps && count >= c.count {
+		return false
+	}
+	c.stride = max(2*c.stride, c.limit)
+	c.offset = max(c.first, c.offset-c.stride)
+	return true
+}
+
+// advance takes a page, and reports whether to fetch another.
+func (c *cursor) advance(ids []string, count int) bool {
 	for _, id := range ids {
 		c.met[id] = true
 	}
-
-	// A short page alone proves nothing, for the server may cap the limit; nor
-	// does the count alone, nor a page that only repeats the last.
+	// A short page alone proves nothing, for the server may cap the limit.
 	end := c.offset + len(ids)
-	counted := count >= 0 && end >= count && len(ids) < c.limit && c.repeats == 0
-	if len(ids) == 0 || counted {
+	if len(ids) == 0 || len(ids) < c.limit && 0 <= count && count <= end {
 		if !c.changed || c.passes == maxPasses {
-			return finished
+			return false
 		}
 		c.startPass()
-		return advanced
+		return true
 	}
 	c.offset, c.anchor, c.count, c.stride = end, "", count, 0
 	if len(ids) > 1 {
 		c.offset, c.anchor = end-1, ids[len(ids)-1]
 	}
-	return advanced
+	return true
 }

@@ -159,7 +159,7 @@ func readNullDecimal(d *jsontext.Decoder, out *decimal.NullDecimal) error {
 	if err != nil {
 		return err
 	}
-	if out.Decimal, out.Valid = v.Decimal(); !out.Valid && !v.IsEmpty() {
+	if out.Decimal, out.Valid = v.Decimal(); !out.Valid && !v.IsEmpty() || v.Kind() == blocks.KindBool {
 		return errNotDecimal
 	}
 	return nil
