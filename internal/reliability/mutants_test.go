@@ -1,0 +1,60 @@
+package reliability
+
+import (
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+var runMutants = flag.Bool("mutants", false, "break each stream rule in turn, and expect the chaos test to fail")
+
+// Each mutant is one edit that breaks one rule.
+var mutants = []struct{ rule, file, old, new string }{
+	{"listen before sending", "hub.go", "q.assembler(e.RunID).Push(e)", "_ = q"},
+	{"keep the request id", "runs.go", "e.RequestID = p.RequestID", "_ = e"},
+	{"send a once command once", "internal/retry/retry.go", "req.Retry == aichat.RetrySafe ||", "true ||"},
+	{"notice a hole", "events/sequence.go", "n > s.highest && n-1 > s.highest", "false"},
+	{"drop a repeat", "events/sequence.go", "case n <= s.lastDelta:", "case false:"},
+	{"take a reconnect for a gap", "hub.go", "s.interrupt(events.GapConnection)", ""},
+	{"report a gap once", "events/assembler.go", `a.gap == "" && !a.done`, "!a.done"},
+	{"keep deltas apart from reads", "events/assembler.go", "known := min(len(e.Delta), len(a.text)-a.accepted)", "known := 0"},
+	{"let the stored text win", "events/assembler.go", "a.replace(s.Content)", ""},
+	{"end only on a finished run", "poll.go", "if run.State.Finished() {", "if true {"},
+	{"read once when nothing is lost", "stream.go", "receipt.State.Finished()", "true"},
+	{"make the blocks from the read", "events/assembler.go", "len(s.Blocks) > 0", "len(a.blocks) > 2"},
+	{"lose no text as deltas join", "events/assembler.go", "a.text[a.taken:end]", "a.text[max(a.taken, end-16):end]"},
+	{"poll in silence", "schedule.go", "pace := s.options.Silence", "pace := Backoff{Min: 24 * time.Hour}"},
+	{"stop the run only on Cancel", "stream.go", "s.fail(ErrClosed)\n", "_ = s.Cancel(context.Background())\ns.fail(ErrClosed)\n"},
+	{"free a finished stream", "poll.go", "s.client.hub.leave(s)", ""},
+}
+
+// Without -mutants this checks only that each edit still applies.
+func TestTheChaosTestCanFail(t *testing.T) {
+	for _, m := range mutants {
+		t.Run(m.rule, func(t *testing.T) {
+			path, err := filepath.Abs(filepath.Join("..", "..", m.file))
+			require.NoError(t, err)
+			source, err := os.ReadFile(path)
+			require.NoError(t, err)
+			text := strings.ReplaceAll(string(source), "\r\n", "\n")
+			require.Equal(t, 1, strings.Count(text, m.old))
+			if !*runMutants {
+				return
+			}
+
+			mutant, overlay := filepath.Join(t.TempDir(), "mutant.go"), filepath.Join(t.TempDir(), "overlay.json")
+			require.NoError(t, os.WriteFile(mutant, []byte(strings.Replace(text, m.old, m.new, 1)), 0o600))
+			require.NoError(t, os.WriteFile(overlay, []byte(marshal(map[string]map[string]string{"Replace": {path: mutant}})), 0o600))
+			out, _ := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", overlay, "-run", "^TestChaos$", ".").CombinedOutput()
+			seed := regexp.MustCompile(`FAIL: TestChaos/(seed=\d+)`).FindSubmatch(out)
+			require.NotNil(t, seed, "%s", out)
+			t.Logf("caught at %s", seed[1])
+		})
+	}
+}
