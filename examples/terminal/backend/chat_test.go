@@ -59,10 +59,10 @@ func TestAReloadStartsWithTheTextSoFar(t *testing.T) {
 	script := holdMidway(mock)
 	b := signIn(t, url, "usd")
 	conversation := b.newConversation()
-	b.ask(conversation, "Count").until("One two ").body.Close()
+	b.ask(conversation, "Count").untilHeld().body.Close()
 
 	run := decode[history](b, "GET "+conversation, "").ActiveRun
-	again := b.listen("GET /api/runs/"+run+"/events", "").until("One two ")
+	again := b.listen("GET /api/runs/"+run+"/events", "").untilHeld()
 	script.Release()
 	assert.Equal(t, "One two three.", again.toEnd().text)
 	assert.NotContains(t, again.types, "gap")
@@ -73,7 +73,7 @@ func TestStopAndABusyConversation(t *testing.T) {
 	holdMidway(mock)
 	b := signIn(t, url, "usd")
 	conversation := b.newConversation()
-	a := b.ask(conversation, "Count").until("One two ")
+	a := b.ask(conversation, "Count").untilHeld()
 
 	_, text := b.do("POST "+conversation+"/questions", `{"text":"Another"}`)
 	assert.JSONEq(t, `{"error":"busy"}`, text)

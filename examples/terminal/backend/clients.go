@@ -3,6 +3,7 @@ package backend
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aichat/aichat"
@@ -26,6 +27,8 @@ type lease struct {
 	dial   func() error   // runs once; other callers wait for it
 	pool   *clients
 	login  int64
+	// newest is the latest sign-in. Its token may have replaced an earlier one.
+	newest atomic.Pointer[session]
 
 	holders int // guarded by pool.mu, as is idle
 	idle    *time.Timer
@@ -36,17 +39,20 @@ func newClients(config Config) *clients {
 	return &clients{config: config, dialing: dialing, stop: stop, byLogin: map[int64]*lease{}}
 }
 
-// acquire returns an account's client, which the caller must release.
-func (c *clients) acquire(account Account) (*lease, error) {
+// acquire returns the client of a session's trader, which the caller must release.
+func (c *clients) acquire(s *session) (*lease, error) {
 	c.mu.Lock()
 	if c.byLogin == nil {
 		c.mu.Unlock()
 		return nil, aichat.ErrClosed
 	}
-	l := c.byLogin[account.Login]
+	l := c.byLogin[s.account.Login]
 	if l == nil {
-		l = c.newLease(account)
-		c.byLogin[account.Login] = l
+		l = c.newLease(s.account)
+		c.byLogin[l.login] = l
+	}
+	if newest := l.newest.Load(); newest == nil || s.began.After(newest.began) {
+		l.newest.Store(s)
 	}
 	l.holders++
 	c.mu.Unlock()
@@ -63,6 +69,7 @@ func (c *clients) acquire(account Account) (*lease, error) {
 
 func (c *clients) newLease(account Account) *lease {
 	l := &lease{pool: c, login: account.Login}
+	account.Token = func(ctx context.Context) (string, error) { return l.newest.Load().account.Token(ctx) }
 	l.dial = sync.OnceValue(func() error {
 		transport, err := c.config.Dial(c.dialing, account)
 		if err == nil {

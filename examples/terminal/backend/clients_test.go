@@ -89,6 +89,21 @@ func TestAFailedDialIsTriedAgain(t *testing.T) {
 	})
 }
 
+func TestANewSignInRenewsTheClientsToken(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, mock *mockserver.Server, b *browser) {
+		b.newConversation()
+		mock.RevokeToken(mockserver.ClientToken)
+		_, text := b.do("GET /api/conversations", "")
+		assert.JSONEq(t, `{"error":"refused"}`, text)
+
+		time.Sleep(time.Second)
+		_, err := mock.AddAccount(mockserver.Account{Login: mockserver.ClientLogin, Token: "renewed-token"})
+		require.NoError(t, err)
+		b.do("POST /api/session", `{"code":"renewed","locale":"en"}`)
+		assert.Contains(t, b.ask(b.newConversation(), "What is my balance?").toEnd().types, "completed")
+	})
+}
+
 func TestASessionExpires(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, _ *mockserver.Server, b *browser) {
 		reply := b.send("POST /api/session", `{"code":"usd","locale":"en"}`)

@@ -21,11 +21,13 @@ import (
 	"github.com/aichat/aichat/mockserver"
 )
 
-// configFor has the access codes "usd" and "eur".
+// configFor has the access codes "usd", "eur" and "renewed".
 func configFor(mock *mockserver.Server) backend.Config {
 	accounts := map[string]backend.Account{
 		"usd": {Login: mockserver.ClientLogin, Token: aichat.StaticToken(mockserver.ClientToken), Currency: "USD"},
 		"eur": {Login: mockserver.Client2Login, Token: aichat.StaticToken(mockserver.Client2Token), Currency: "EUR"},
+
+		"renewed": {Login: mockserver.ClientLogin, Token: aichat.StaticToken("renewed-token"), Currency: "USD"},
 	}
 	return backend.Config{
 		SignIn: func(_ context.Context, code string) (backend.Account, bool) {
@@ -153,8 +155,9 @@ func (a *answer) next() bool {
 	return false
 }
 
-func (a *answer) until(text string) *answer {
-	for a.text != text {
+// untilHeld reads as far as holdMidway lets a run go.
+func (a *answer) untilHeld() *answer {
+	for a.text != "One two " {
 		require.True(a.t, a.next(), "it ended with %q", a.text)
 	}
 	return a

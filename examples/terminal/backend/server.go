@@ -127,7 +127,7 @@ func (s *Server) signedIn(handle func(http.ResponseWriter, *http.Request, *sessi
 // trading serves a session with its trader's client.
 func (s *Server) trading(handle func(http.ResponseWriter, *http.Request, trader) error) http.Handler {
 	return s.signedIn(func(w http.ResponseWriter, r *http.Request, session *session) error {
-		lease, err := s.clients.acquire(session.account)
+		lease, err := s.clients.acquire(session)
 		if err != nil {
 			return err
 		}

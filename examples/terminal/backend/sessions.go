@@ -23,6 +23,7 @@ const (
 // A session is one browser's sign-in.
 type session struct {
 	account Account
+	began   time.Time
 	viewer  atomic.Pointer[viewer]
 	life    context.Context
 	end     context.CancelFunc
@@ -34,7 +35,7 @@ type sessions struct {
 }
 
 func (s *sessions) start(account Account, v *viewer) (id string, started *session) {
-	id, started = rand.Text(), &session{account: account}
+	id, started = rand.Text(), &session{account: account, began: time.Now()}
 	started.viewer.Store(v)
 	started.life, started.end = context.WithTimeout(context.Background(), sessionLifetime)
 	s.mu.Lock()

@@ -14,7 +14,7 @@ func TestOneTraderCannotReachAnothersConversation(t *testing.T) {
 	conversation := owner.newConversation()
 	message := owner.ask(conversation, "What is my balance?").toEnd().fields.MessageID
 	script := holdMidway(mock)
-	live := owner.ask(conversation, "Count").until("One two ")
+	live := owner.ask(conversation, "Count").untilHeld()
 
 	for _, route := range []string{
 		"GET " + conversation,
@@ -73,7 +73,7 @@ func TestSigningOutEndsTheSessionAndItsAnswers(t *testing.T) {
 	mock, url := start(t)
 	holdMidway(mock)
 	b := signIn(t, url, "usd")
-	a := b.ask(b.newConversation(), "Count").until("One two ")
+	a := b.ask(b.newConversation(), "Count").untilHeld()
 
 	reply := b.send("DELETE /api/session", "")
 	defer reply.Body.Close()

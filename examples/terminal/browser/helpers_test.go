@@ -93,7 +93,9 @@ func failOnScriptErrors(t *testing.T, page *rod.Page) {
 	watching.Go(page.Context(t.Context()).EachEvent(
 		func(e *proto.RuntimeExceptionThrown) { t.Error("uncaught:", e.ExceptionDetails.Exception.Description) },
 		func(e *proto.RuntimeConsoleAPICalled) { t.Error("logged:", e.Args[0].Description) },
-		func(e *proto.LogEntryAdded) { assert.NotEqual(t, proto.LogLogEntrySourceSecurity, e.Entry.Source, e.Entry.Text) },
+		func(e *proto.LogEntryAdded) {
+			assert.NotEqual(t, proto.LogLogEntrySourceSecurity, e.Entry.Source, e.Entry.Text)
+		},
 	))
 	t.Cleanup(watching.Wait)
 }

@@ -29,6 +29,7 @@ func TestPage(t *testing.T) {
 		"markup stays text":     markupStaysText,
 		"gaps in a chart":       gapsInAChart,
 		"history":               history,
+		"another tab":           anotherTab,
 		"narrow":                narrow,
 		"sign out and in again": signOutAndInAgain,
 	} {
@@ -96,9 +97,9 @@ func loseTheConnection(_ *testing.T, b *tab) {
 	script := b.holdMidway()
 	b.ask("Count")
 	b.expect(".text", "One two ")
+	b.eval(`document.querySelector(".answer").classList.add("before")`)
 	b.server.CloseClientConnections()
-	b.expect(".tool") // the answer has been drawn anew, without its tool
-	b.expect(".text", "One two ")
+	b.expect(".answer:not(.before) .text", "One two ")
 	script.Release()
 	b.expect(completed+" .text", "One two three.")
 }
@@ -246,4 +247,12 @@ func signOutAndInAgain(t *testing.T, b *tab) {
 	b.eval(`location.hash = "` + conversation + `"`)
 	b.expect("#notice", "This conversation was not found.")
 	b.expect(".question, nav a")
+}
+
+// Tabs share a cookie, so this one must not go on under its old login.
+func anotherTab(t *testing.T, b *tab) {
+	b.eval(`fetch("api/session", { method: "POST", body: '{"code":"eur","locale":"en"}' })`)
+	b.ask("What is my balance?")
+	b.expect("#sign-in:not([hidden]) #sign-in-error", "Your session has ended.")
+	assert.Empty(t, b.mock.Snapshot().Runs)
 }

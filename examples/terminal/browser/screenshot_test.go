@@ -39,11 +39,11 @@ func TestScreenshots(t *testing.T) {
 		b.expect("nav a:first-child span", question)
 	}
 	require.NoError(t, b.page.Mouse.MoveTo(proto.Point{}))
-	save("wide", "light", 1480, 1240)
+	save("wide", "light", 1440, 1190)
 	save("narrow", "light", 390, 1500)
 	b.switchTo("ar")
 	b.find(completed)
-	save("wide-rtl-dark", "dark", 1480, 1240)
+	save("wide-rtl-dark", "dark", 1440, 1190)
 	save("narrow-rtl-dark", "dark", 390, 1500)
 	b.holdMidway()
 	b.click("#menu")

@@ -1,4 +1,4 @@
-// The backend's API. Every failure is an ApiError, whose code words.js can put into words.
+// The backend's API. Every failure is an ApiError, with a code that words.js translates.
 
 export class ApiError extends Error {
   constructor(code) {

@@ -29,7 +29,7 @@ export function chart({ title, series = [], points = [] }) {
     svg("path", { class: `line hue-${n % 4}`, d: trace(xs, points.map((p) => yOf(numberOf(p.y[n])))) }));
   const cursor = svg("path", { class: "cursor" });
   const plot = svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": title, tabindex: 0 },
-    [0, 50, 100].map((y) => rule(y, "grid")), crossesZero && rule(yOf(0), "zero"), cursor, lines);
+    [0, 100].map((y) => rule(y, "grid")), crossesZero && rule(yOf(0), "zero"), cursor, lines);
 
   const readout = el("div", { class: "readout", "aria-live": "off" });
   let current;

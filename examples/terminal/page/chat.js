@@ -9,7 +9,7 @@ const [scroller, messages, question, stop] = ["scroller", "messages", "question"
 
 let conversationId; // undefined until a new conversation's first question
 let visit = new AbortController(); // ends when the trader turns to something else
-let doubtful; // the last question that may or may not have reached the module
+let doubtful; // a question of this visit that may or may not have reached the module
 
 export function report(error) {
   if (error.name === "AbortError") return;
@@ -21,6 +21,7 @@ export function report(error) {
 export function leave() {
   visit.abort();
   visit = new AbortController();
+  doubtful = undefined;
   messages.replaceChildren();
   byId("notice").textContent = byId("title").textContent = "";
   byId("earlier").hidden = byId("welcome").hidden = true;
@@ -77,11 +78,8 @@ async function ask(text) {
   let accepted = false;
   try {
     conversationId ??= await createConversation(text, signal);
-    if (doubtful?.text !== text || doubtful.conversationId !== conversationId) {
-      doubtful = { text, conversationId, requestId: crypto.getRandomValues(new BigUint64Array(2)).join("-") };
-    }
-    const body = { text, requestId: doubtful.requestId };
-    await follow(answer, stream("POST", path`conversations/${conversationId}/questions`, body, signal), () => {
+    if (doubtful?.text !== text) doubtful = { text, requestId: crypto.getRandomValues(new BigUint64Array(2)).join("-") };
+    await follow(answer, stream("POST", path`conversations/${conversationId}/questions`, doubtful, signal), () => {
       accepted = true;
       doubtful = undefined;
       if (question.value.trim() === text) question.value = ""; // only now, so that an error loses nothing
@@ -118,8 +116,8 @@ async function follow(answer, events, onRun) {
     const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 80;
     answer.apply(event);
     // Tall blocks must not push the text that is being read out of sight.
-    if (atEnd) scroller.scrollTop = Math.max(scroller.scrollTop, answer.node.previousSibling?.offsetTop - 24 || 0);
-    if (atEnd && event.type === "delta") scrollToEnd();
+    if (atEnd && event.type === "blocks") scroller.scrollTop = Math.max(scroller.scrollTop, answer.node.offsetTop - 80);
+    else if (atEnd) scrollToEnd();
   }
   if (!answer.finished) throw new ApiError("offline");
 }

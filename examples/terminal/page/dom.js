@@ -1,4 +1,4 @@
-// Elements are built here and nowhere else. A string child becomes a text node,
+// Builds elements. A string child becomes a text node,
 // so nothing that a trader or the module wrote is ever read as markup.
 
 export const byId = (id) => document.getElementById(id);
