@@ -75,7 +75,9 @@ func drawPlan(seed uint64) plan {
 
 func drawFault(random *rand.Rand) mock.Fault {
 	f := mock.Fault{Count: pick(random, 1, 1, 1, 2, 5), Skip: pick(random, 0, 0, 1)}
-	switch random.IntN(12) {
+	switch random.IntN(13) {
+	case 12: // a feed that lags, so that reads overtake it
+		f = mock.Fault{Action: mock.Delay, Count: mock.Always}
 	case 0:
 		f.Action = pick(random, mock.RefuseWebSocket, mock.MuteWebSocket)
 	case 1, 2, 3, 4:
