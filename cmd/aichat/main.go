@@ -24,11 +24,12 @@ import (
 type cli struct {
 	Version kong.VersionFlag `help:"Print the version."`
 
-	Ask    askCmd    `cmd:"" help:"Ask a question. With no server set, a built-in mock answers."`
-	Chat   chatCmd   `cmd:"" help:"Ask question after question, one a line."`
-	Call   callCmd   `cmd:"" help:"Send any command, and print the reply's data."`
-	Render renderCmd `cmd:"" help:"Format the blocks in a JSON file."`
-	Mock   mockCmd   `cmd:"" help:"Serve a mock of the module, over TCP, REST and WebSocket."`
+	Ask     askCmd     `cmd:"" help:"Ask a question. With no server set, a built-in mock answers."`
+	Chat    chatCmd    `cmd:"" help:"Ask question after question, one a line."`
+	Call    callCmd    `cmd:"" help:"Send any command, and print the reply's data."`
+	Render  renderCmd  `cmd:"" help:"Format the blocks in a JSON file."`
+	Mock    mockCmd    `cmd:"" help:"Serve a mock of the module, over TCP, REST and WebSocket."`
+	Conform conformCmd `cmd:"" help:"Check a server against the contract that the SDK relies on."`
 }
 
 const (

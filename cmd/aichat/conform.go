@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/mockserver/conformance"
+)
+
+const managerTokenVariable = "AICHAT_MANAGER_TOKEN"
+
+type conformCmd struct {
+	Write           bool   `help:"Also ask a dozen questions, and create, change and delete records of its own. Without it, it only reads."`
+	ReloadKnowledge bool   `help:"With --write, really reload the knowledge base, which everyone shares."`
+	Output          string `enum:"text,json" default:"text" help:"text or json."`
+
+	MaxBlocks     int           `default:"3" help:"The server's setting for the most blocks in an answer."`
+	MaxBlockRows  int           `default:"50" help:"The server's setting for the most rows in a block."`
+	Timeout       time.Duration `default:"10s" help:"How long to wait for a reply."`
+	AnswerTimeout time.Duration `default:"3m" help:"How long to wait for the answers."`
+
+	Server serverFlags `embed:""`
+}
+
+// Help is shown under the command's summary.
+func (*conformCmd) Help() string {
+	return "The token must be a client's. Set " + managerTokenVariable + " to check the manager's commands too."
+}
+
+// Run prints the report, even of a run that was interrupted.
+func (c *conformCmd) Run(ctx context.Context, e *env) error {
+	config, err := c.config(e)
+	if err != nil {
+		return err
+	}
+	report, err := conformance.Run(ctx, config)
+	if report == nil {
+		return err
+	}
+	if err := errors.Join(err, c.print(e, report)); err != nil {
+		return err
+	}
+	if differing := len(report.With(conformance.Differs)); differing > 0 {
+		return fmt.Errorf("the server differs in %d of %d checks", differing, len(report.Results))
+	}
+	if !report.OK() {
+		return errors.New("some of the run's records could not be deleted")
+	}
+	return nil
+}
+
+func (c *conformCmd) print(e *env, report *conformance.Report) error {
+	if c.Output == "text" {
+		return report.WriteText(e.stdout)
+	}
+	encoder := json.NewEncoder(e.stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(report)
+}
+
+func (c *conformCmd) config(e *env) (config conformance.Config, err error) {
+	s, err := c.Server.resolve(e)
+	manager := strings.TrimSpace(e.getenv(managerTokenVariable))
+	switch {
+	case err != nil:
+		return config, err
+	case s.url == "":
+		return config, usagef("conform needs a server: set --url or AICHAT_URL")
+	case manager == s.token:
+		return config, usagef("the first token must be a client's, but is the same as %s", managerTokenVariable)
+	case c.ReloadKnowledge && (!c.Write || manager == ""):
+		return config, usagef("--reload-knowledge needs --write and %s", managerTokenVariable)
+	case min(c.MaxBlocks, c.MaxBlockRows) < 1 || min(c.Timeout, c.AnswerTimeout) <= 0:
+		return config, usagef("--max-blocks, --max-block-rows, --timeout and --answer-timeout must be above 0")
+	}
+	config = conformance.Config{
+		URL: s.url, EventsURL: s.eventsURL, Token: aichat.StaticToken(s.token), Login: s.login, AuthScheme: s.authScheme, Routes: s.routes,
+		Write: c.Write, ReloadKnowledge: c.ReloadKnowledge, MaxBlocks: c.MaxBlocks, MaxBlockRows: c.MaxBlockRows,
+		Timeout: c.Timeout, AnswerTimeout: c.AnswerTimeout, Progress: progressByTopic(e),
+	}
+	if manager != "" {
+		config.ManagerToken = aichat.StaticToken(manager)
+	}
+	return config, nil
+}
+
+// progressByTopic prints a line as each topic is first reached, which suits a
+// log as well as a terminal.
+func progressByTopic(e *env) func(name string, n, total int) {
+	seen := map[string]bool{}
+	return func(name string, n, total int) {
+		if topic, _, _ := strings.Cut(name, "/"); !seen[topic] {
+			seen[topic] = true
+			e.statusf("%3d/%d %s", n, total, topic)
+		}
+	}
+}

@@ -1,0 +1,343 @@
+package conformance
+
+import (
+	"bytes"
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-faster/jx"
+
+	"github.com/aichat/aichat"
+)
+
+const (
+	eventQueued        = "ai.run.queued"
+	eventStarted       = "ai.run.started"
+	eventToolStarted   = "ai.run.tool.started"
+	eventToolCompleted = "ai.run.tool.completed"
+	eventDelta         = "ai.run.delta"
+	eventBlocks        = "ai.run.blocks"
+	eventCompleted     = "ai.run.completed"
+	eventCancelled     = "ai.run.cancelled"
+	eventFailed        = "ai.run.failed"
+)
+
+// letters spell a run's events, so that their order is a pattern.
+var letters = map[string]string{
+	eventQueued: "q", eventStarted: "s", eventToolStarted: "(", eventToolCompleted: ")", eventDelta: "d",
+	eventBlocks: "b", eventCompleted: "c", eventCancelled: "x", eventFailed: "f",
+}
+
+// completedOrder leaves it to another check where the blocks stand.
+var completedOrder = regexp.MustCompile(`^qs[()d]*c$`)
+
+func is(kinds ...string) func(event) bool {
+	return func(e event) bool { return slices.Contains(kinds, e.kind) }
+}
+
+func (e event) final() bool { return is(eventCompleted, eventCancelled, eventFailed)(e) }
+
+func (a *answer) spelling() string {
+	var b strings.Builder
+	for _, e := range a.events {
+		b.WriteString(letters[e.kind])
+	}
+	return b.String()
+}
+
+// order names a run's events, with one name for a stretch of the same.
+func (a *answer) order() string {
+	var names []string
+	for _, e := range a.events {
+		names = append(names, word(strings.TrimPrefix(e.kind, "ai.run.")))
+	}
+	names = slices.Compact(names)
+	return strings.Join(names[:min(len(names), 20)], ", ")
+}
+
+// sequence returns a run's numbers, and whether other events than deltas have one.
+func (a *answer) sequence() (numbers []int64, everyEvent bool) {
+	for _, e := range a.events {
+		if n, ok := e.data.get("sequence").integer(); ok {
+			numbers, everyEvent = append(numbers, n), everyEvent || e.kind != eventDelta
+		}
+	}
+	return numbers, everyEvent
+}
+
+// whole reports whether a run's events are numbered in one of the dialects, and
+// so show no sign of loss.
+func (a *answer) whole() bool {
+	numbers, everyEvent := a.sequence()
+	for i, n := range numbers {
+		if n != numbers[0]+int64(i) || numbers[0] != 0 && numbers[0] != 1 {
+			return false
+		}
+	}
+	return !everyEvent || len(numbers) == len(a.events)
+}
+
+// listened returns the runs that had a feed to the end.
+func (s *session) listened() []*answer {
+	s.needWrite()
+	s.feed(s.client)
+	return some(where(s.asked(), func(a *answer) bool { return a.feed != nil }), "the connection for events broke")
+}
+
+// heard returns the runs of which any event came.
+func (s *session) heard() []*answer {
+	return some(where(s.listened(), func(a *answer) bool { return len(a.events) > 0 }), "no event came")
+}
+
+// heardWhole returns the completed runs that lost no event, as far as can be told.
+func (s *session) heardWhole() []*answer {
+	return some(where(completed(s.heard()), (*answer).whole), "events/sequence differs")
+}
+
+func (s *session) events(test func(event) bool, otherwise string) (events []event) {
+	for _, a := range s.heard() {
+		events = append(events, where(a.events, test)...)
+	}
+	return some(events, otherwise)
+}
+
+func (s *session) allEvents() []event { return s.events(func(event) bool { return true }, "") }
+
+func (s *session) checkDelivery() {
+	for _, a := range s.listened() {
+		expect(len(a.events) > 0 || !a.state().Finished(), "no event of a run of the %s's", a.who.name)
+	}
+	s.heard()
+}
+
+const meaningUnheard = "The SDK passes over such events, so answers may not type out. They still come whole, by polling."
+
+var eventChecks = []check{
+	{
+		name: "tcp/events", grade: Documented,
+		rule:    "A run's events come on the connection that asked, with no subscription.",
+		meaning: meaningNoFeed, mend: mendPolling,
+		run: func(s *session) { s.needTCP(); s.checkDelivery() },
+	},
+	{
+		name: "tcp/ping-identifies", grade: Assumed,
+		rule:    "A connection that has sent only AIPing gets the events of its account's runs.",
+		meaning: "After a reconnect, a stream has no progress events. Its answer still comes, by polling.", mend: mendPolling,
+		run: func(s *session) {
+			s.needTCP()
+			a := s.heard()[0]
+			need(a.who == s.client && a.others != nil && !a.others.ended(), "no second connection")
+			expect(len(a.others.eventsOf(a)) > 0, "no event on such a connection")
+		},
+	},
+	{
+		name: "ws/events", grade: Assumed, after: "ws/account-switch",
+		rule:    "The module's events come on the platform's WebSocket too.",
+		meaning: meaningNoFeed, mend: "Use TCP. A customer's token also needs rest.Options.Login (--login).",
+		run: func(s *session) { s.needSocket(); s.checkDelivery() },
+	},
+	{
+		name: "events/envelope", grade: Documented,
+		rule:    `An event has "event":"module:event", "type", "event_id", "schema_version":1, "created_at" in unix seconds, and "data".`,
+		meaning: meaningUnheard, mend: mendPolling,
+		run: func(s *session) {
+			for _, e := range s.allEvents() {
+				expect(e.frame.str("event") == "module:event", `%s in "event"`, e.frame.get("event").name())
+				expect(string(e.frame.get("schema_version")) == "1", `a "schema_version" that is not 1, in %v`, e.frame)
+				expect(e.frame.get("created_at").isTime(), `a "created_at" that is not unix seconds, in %v`, e.frame)
+				expect(e.frame.str("event_id") != "" && e.data.is(jx.Object), "%v", e.frame)
+			}
+		},
+	},
+	{
+		name: "events/ids", grade: Assumed, after: "events/envelope",
+		rule:    `Each event has an "event_id" of its own.`,
+		meaning: "A stream takes some progress events for repeats, and drops them.", mend: mendPolling,
+		run: func(s *session) {
+			seen := map[string]bool{}
+			for _, e := range s.allEvents() {
+				id := e.frame.str("event_id")
+				expect(!seen[id], "the same id twice")
+				seen[id] = true
+			}
+		},
+	},
+	{
+		name: "events/types", grade: Documented,
+		rule:    "An event is of one of the nine documented types.",
+		meaning: "The SDK passes over such events.", mend: mendNothing,
+		run: func(s *session) {
+			for _, e := range s.allEvents() {
+				expect(letters[e.kind] != "", "the type %q", word(e.kind))
+			}
+		},
+	},
+	{
+		name: "events/delta-fields", grade: Documented,
+		rule:    `A delta has "runId", "conversationId", "sequence" and "delta".`,
+		meaning: meaningUnheard, mend: mendPolling,
+		run: func(s *session) {
+			for _, e := range s.events(is(eventDelta), "no delta came") {
+				_, numbered := e.data.get("sequence").integer()
+				expect(e.runID != "" && e.data.str("conversationId") != "" && numbered && e.data.get("delta").is(jx.String), "%v", e.data)
+			}
+		},
+	},
+	{
+		name: "events/run-fields", grade: Assumed,
+		rule:    `The other events have "runId" and "conversationId" too.`,
+		meaning: "A stream misses its progress events, and ends only when it polls after a silence.", mend: mendPolling,
+		run: func(s *session) {
+			for _, e := range s.events(func(e event) bool { return e.kind != eventDelta }, "only deltas came") {
+				expect(e.runID != "" && e.data.str("conversationId") != "", "%s with %v", word(e.kind), e.data)
+			}
+		},
+	},
+	{
+		name: "events/sequence", grade: Assumed, after: "events/delta-fields",
+		rule:    `"sequence" counts a run's events, or only its deltas, one by one from 0 or 1.`,
+		meaning: "A stream reports a Gap and stops typing. Its answer still comes, by polling. Lost events look the same, so check again.", mend: mendPolling,
+		run: func(s *session) {
+			for _, a := range s.heard() {
+				expect(a.whole(), "numbers that start elsewhere, skip, repeat or are missing, over %s", a.order())
+			}
+		},
+	},
+	{
+		name: "events/order", grade: Documented, after: "events/types",
+		rule:    "A completed run sends queued, started, its tools in pairs and its deltas, and last completed.",
+		meaning: "Progress is shown out of order, or a stream ends only when it polls after a silence.", mend: mendPolling,
+		run: func(s *session) {
+			for _, a := range s.heardWhole() {
+				spelling, open := strings.ReplaceAll(a.spelling(), "b", ""), 0
+				for _, letter := range spelling {
+					open += map[rune]int{'(': 1, ')': -1}[letter]
+					expect(open >= 0, "%s", a.order())
+				}
+				expect(open == 0 && completedOrder.MatchString(spelling), "%s", a.order())
+			}
+		},
+	},
+	{
+		name: "events/deltas", grade: Documented, after: "events/delta-fields",
+		rule:    `A run's deltas, joined, are its "content".`,
+		meaning: "A stream types out a text that is not the answer, and ends with a Replace.", mend: "Handle events.Replace, or show only Stream.Result.",
+		run: func(s *session) {
+			for _, a := range withText(s.heardWhole()) {
+				var text strings.Builder
+				for _, e := range where(a.events, is(eventDelta)) {
+					text.WriteString(e.data.str("delta"))
+				}
+				expect(text.Len() > 0, "no delta")
+				expect(text.String() == a.run.str("content"), "deltas that join to another text")
+			}
+		},
+	},
+	{
+		name: "events/tool", grade: Assumed,
+		rule:    `A tool's events name it in "tool".`,
+		meaning: "events.ToolStarted and ToolCompleted have no name.", mend: "Show that a tool is at work without naming it.",
+		run: func(s *session) {
+			for _, e := range s.events(is(eventToolStarted, eventToolCompleted), "no tool was used") {
+				expect(e.data.str("tool") != "", "%v", e.data)
+			}
+		},
+	},
+	{
+		name: "events/blocks-order", grade: Documented, after: "events/types",
+		rule:    "A run with blocks sends ai.run.blocks once, after its last delta and before completed.",
+		meaning: "Nothing, as long as the run has its blocks: a stream takes them from there.", mend: mendNothing,
+		run: func(s *session) {
+			for _, a := range some(where(s.heardWhole(), func(a *answer) bool { return len(a.blocks().list()) > 0 }), "no run had blocks") {
+				before, after, found := strings.Cut(a.spelling(), "b")
+				expect(found && !strings.Contains(before, "c") && !strings.ContainsAny(after, "db"), "%s", a.order())
+			}
+		},
+	},
+	{
+		name: "events/blocks", grade: Assumed,
+		rule:    `ai.run.blocks has the run's blocks in "blocks".`,
+		meaning: "Nothing, as long as the run has its blocks: a stream takes them from there.", mend: mendNothing,
+		run: func(s *session) {
+			each(completed(s.heard()), func(a *answer) {
+				need(a.run.get("blocks").is(jx.Array), "no run had blocks")
+				for _, e := range some(where(a.events, is(eventBlocks)), "no ai.run.blocks came") {
+					expect(!e.data.get("blocks").missing(), "%v", e.data)
+					expect(e.data.get("blocks").equal(a.run.get("blocks")), "other blocks than the run's")
+				}
+			})
+		},
+	},
+	{
+		name: "events/completed", grade: Assumed,
+		rule:    `ai.run.completed has a "preview", and the stored answer's "messageId".`,
+		meaning: "Nothing: a stream takes the answer and its id from the run.", mend: mendNothing,
+		run: func(s *session) {
+			each(withMessage(s.heard()), func(a *answer) {
+				e := some(where(a.events, is(eventCompleted)), "no ai.run.completed came")[0]
+				expect(e.data.get("preview").is(jx.String) && e.data.str("messageId") != "", "%v", e.data)
+				expect(e.data.get("messageId").equal(a.message.get("messageId")), "another message's id")
+			})
+		},
+	},
+	{
+		name: "events/preview", grade: Documented,
+		rule:    "ai.run.completed does not carry the full text.",
+		meaning: "Nothing: a stream takes the answer from the run.", mend: mendNothing,
+		run: func(s *session) {
+			const short = 500 // a preview may well hold the whole of this
+			length := func(a *answer) int { return len(a.run.str("content")) }
+			a := slices.MaxFunc(withText(s.heard()), func(a, b *answer) int { return cmp.Compare(length(a), length(b)) })
+			for key, member := range some(where(a.events, is(eventCompleted)), "no ai.run.completed came")[0].data.members() {
+				if member.text() == a.run.str("content") {
+					need(length(a) > short, "no answer was too long for a preview")
+					differ("the full text in %q", word(key))
+				}
+			}
+		},
+	},
+	{
+		name: "events/cancelled", grade: Documented,
+		rule:    "A cancelled run's last event is ai.run.cancelled.",
+		meaning: "A stream whose run is cancelled elsewhere ends only when it polls after a silence.", mend: mendPolling,
+		run: func(s *session) {
+			s.heard()
+			c := s.contest()
+			need(c.state() == aichat.RunCancelled && len(c.events) > 0, "the run was not cancelled in time")
+			expect(strings.HasSuffix(c.spelling(), "x"), "%s", c.order())
+		},
+	},
+	{
+		name: "events/failed", grade: Documented,
+		rule:    `A failed run's last event is ai.run.failed, with an "errorCode".`,
+		meaning: "A stream may end only when it polls after a silence. RunError.Code comes from the run.", mend: mendPolling,
+		run: func(s *session) {
+			failed := where(s.heard(), func(a *answer) bool { return a.state() == aichat.RunFailed })
+			for _, a := range some(failed, unprovoked) {
+				last := a.events[len(a.events)-1]
+				expect(last.kind == eventFailed && last.data.str("errorCode") != "", "%s with %v", word(last.kind), last.data)
+			}
+		},
+	},
+	{
+		name: "events/scope", grade: Documented,
+		rule:    "Events go only to the session that asked.",
+		meaning: meaningLeak, mend: mendOperator,
+		run: func(s *session) {
+			s.manager()
+			answers := s.heard()
+			mine, theirs := answers[0], answers[len(answers)-1]
+			need(mine.who != theirs.who, "only one of the two sessions had events")
+			for _, a := range answers {
+				other := mine
+				if a.who == mine.who {
+					other = theirs
+				}
+				leaked := slices.ContainsFunc(other.feed.sofar().events, func(e event) bool { return bytes.Contains(e.frame, fill("?", a.runID)) })
+				expect(!leaked, "an event of the %s's run on the %s's connection", a.who.name, other.who.name)
+			}
+		},
+	},
+}

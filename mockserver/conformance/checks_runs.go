@@ -1,0 +1,330 @@
+package conformance
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/go-faster/jx"
+
+	"github.com/aichat/aichat"
+)
+
+var runChecks = []check{
+	{
+		name: "run/receipt", grade: Documented,
+		rule:    `A new question is accepted as "queued", with "idempotent" false.`,
+		meaning: "Receipt.State and Receipt.Idempotent are not what a program expects.", mend: mendReply,
+		run: func(s *session) {
+			for _, a := range s.asked() {
+				expect(a.receipt.str("state") == string(aichat.RunQueued), "the state %s", a.receipt.get("state").name())
+				expect(!a.receipt.get("idempotent").isOn(), `"idempotent" true for a new question`)
+			}
+		},
+	},
+	{
+		name: "run/ids", grade: Documented,
+		rule:    "Ids start with cnv_, run_ and msg_.",
+		meaning: "Nothing: the SDK takes ids as opaque.", mend: mendNothing,
+		run: func(s *session) {
+			for _, a := range s.asked() {
+				message := a.receipt.get("messageId")
+				expect(strings.HasPrefix(a.conversationID, "cnv_"), "a conversation's id with another start")
+				expect(strings.HasPrefix(a.runID, "run_"), "a run's id with another start")
+				expect(message.missing() || strings.HasPrefix(message.text(), "msg_"), "a message's id with another start")
+			}
+		},
+	},
+	{
+		name: "run/states", grade: Assumed,
+		rule:    `A run's "state" is queued, running, completed, cancelled or failed.`,
+		meaning: "A stream fails after SettleTimeout in a state that it does not know.", mend: `Middleware that maps the "state" of AIChatGetRun to one of these.`,
+		run: func(s *session) {
+			s.answers()
+			for _, state := range some(where(s.states, func(v value) bool { return !v.missing() }), `no run had a "state"`) {
+				known := aichat.RunState(state.text())
+				expect(known.Finished() || known == aichat.RunQueued || known == aichat.RunRunning, "the state %s", state.name())
+			}
+		},
+	},
+	{
+		name: "run/completes", grade: Assumed, after: "run/states",
+		rule:    "Every run finishes in time, and not all of them fail.",
+		meaning: "Questions get no answer.", mend: "Raise --answer-timeout for a slow model. Otherwise tell the server's operator.",
+		run: func(s *session) {
+			answers := some(where(s.asked(), func(a *answer) bool { return a.state() != "" }), `no run had a "state"`)
+			for _, a := range answers {
+				expect(a.state().Finished(), "a run that was still %s after %v", a.run.get("state").name(), s.AnswerTimeout)
+			}
+			first := answers[0].run
+			expect(slices.ContainsFunc(answers, (*answer).completed),
+				"none completed; the first is %s, with the code %s", first.get("state").name(), first.get("errorCode").name())
+		},
+	},
+	{
+		name: "run/content", grade: Documented,
+		rule:    `A completed run has its text in "content".`,
+		meaning: "Every answer ends in ErrUnexpectedReply.", mend: `Middleware that moves the text of AIChatGetRun's reply to "content".`,
+		run: func(s *session) {
+			for _, a := range completed(s.answers()) {
+				expect(a.run.str("content") != "", `no text in "content"; the run is %v`, a.run)
+			}
+		},
+	},
+	{
+		name: "run/blocks", grade: Documented,
+		rule:    `A completed run has an array in "blocks", which is empty if there are none.`,
+		meaning: "A stream falls back on the blocks of the event, so without a feed there are none.",
+		mend:    `Middleware that moves the blocks of AIChatGetRun's reply to "blocks".`,
+		run: func(s *session) {
+			for _, a := range completed(s.answers()) {
+				expect(a.run.get("blocks").is(jx.Array), `%v in "blocks"; the run is %v`, a.run.get("blocks"), a.run)
+			}
+		},
+	},
+	{
+		name: "run/usage", grade: Assumed,
+		rule:    `A completed run has "usage" and "finishedAt".`,
+		meaning: "Run.Usage or Run.FinishedAt is empty.", mend: mendReply,
+		run: func(s *session) {
+			for _, a := range completed(s.answers()) {
+				expect(!a.run.get("usage").missing() && !empty(a.run.get("finishedAt")) && string(a.run.get("finishedAt")) != "0", "a run that is %v", a.run)
+			}
+		},
+	},
+	{
+		name: "run/unfinished-content", grade: Assumed,
+		rule:    `The "content" of a run in progress is empty, or the start of the answer.`,
+		meaning: "A stream may show that text, and then replace it with the answer.", mend: `Middleware that empties "content" unless the run is completed.`,
+		run: func(s *session) {
+			read := where(withText(s.asked()), func(a *answer) bool { return len(a.drafts) > 0 })
+			for _, a := range some(read, "no run was read while it was running") {
+				for _, draft := range a.drafts {
+					expect(strings.HasPrefix(a.run.str("content"), draft.str("content")), "a text that the answer does not start with")
+				}
+			}
+		},
+	},
+	{
+		name: "run/answer-message", grade: Assumed,
+		rule:    `A completed run's "answerMessageId" names a stored message with the same text.`,
+		meaning: "AddFeedback cannot be given the answer's id, or history shows another text than the stream did.", mend: mendReply,
+		run: func(s *session) {
+			for _, a := range withMessage(withText(s.answers())) {
+				expect(a.run.get("answerMessageId").equal(a.message.get("messageId")), "another id, or none; the run is %v", a.run)
+				expect(a.run.str("content") == a.message.str("content"), "another text; the message is %v", a.message)
+			}
+		},
+	},
+	{
+		name: "run/busy", grade: Documented,
+		rule:    "A second question in a conversation whose run goes on gets 409 AI_CONVERSATION_BUSY.",
+		meaning: "ErrConversationBusy does not match.", mend: mendStatus,
+		run: func(s *session) {
+			c := s.contest()
+			if c.rival.ok() {
+				c.needLasted()
+			}
+			expect(c.rival.status == http.StatusConflict && c.rival.code() == "AI_CONVERSATION_BUSY", "%v", c.rival)
+		},
+	},
+	{
+		name: "run/idempotent", grade: Assumed,
+		rule:    `A repeated requestId returns the first run, with "idempotent" true.`,
+		meaning: "With another run, a question whose reply was lost is asked and paid for twice. Otherwise only Receipt.Idempotent is wrong.",
+		mend:    "With another run: middleware that sets Request.Retry to RetryOnce for AIChatSendMessage.",
+		run: func(s *session) {
+			a := completed(s.asked())[0]
+			again := s.send(a.who, a.question).accepted()
+			expect(again.str("runId") == a.runID, "another run")
+			expect(again.get("idempotent").isOn(), `the first run, but "idempotent" is not true`)
+		},
+	},
+	{
+		name: "run/idempotent-while-busy", grade: Assumed, after: "run/idempotent",
+		rule:    "A repeated requestId returns the first run even while that keeps the conversation busy.",
+		meaning: "If the reply to a question is lost, Ask fails with ErrConversationBusy though its run goes on.",
+		mend:    "Then read the conversation, and Attach to History.ActiveRun.",
+		run: func(s *session) {
+			c := s.contest()
+			expect(c.repeat.accepted().str("runId") == c.runID, "another run")
+			c.needLasted()
+		},
+	},
+	{
+		name: "run/active", grade: Assumed,
+		rule:    `A conversation has its run in "activeRun" while that goes on, and null there afterwards.`,
+		meaning: "A reloaded page cannot find the run to Attach to.", mend: mendReply,
+		run: func(s *session) {
+			c := s.contest()
+			c.needLasted()
+			need(c.during != nil && c.after != nil && c.state().Finished(), "the conversation was not read both during its run and after")
+			expect(c.during.get("activeRun").str("runId") == c.runID, `%v in "activeRun" during the run; the reply is %v`, c.during.get("activeRun"), c.during)
+			expect(c.after.get("activeRun").str("runId") != c.runID, `a finished run in "activeRun"`)
+		},
+	},
+	{
+		name: "run/cancel", grade: Assumed, after: "run/states",
+		rule:    "A run that is cancelled ends as cancelled, and stores no answer.",
+		meaning: "After Stream.Cancel the answer may still be written, paid for and shown in history.", mend: mendOperator,
+		run: func(s *session) {
+			c := s.contest()
+			c.needLasted()
+			need(c.cancelled != nil && c.cancelled.str("state") != string(aichat.RunCompleted), "the run was not cancelled in time")
+			expect(c.state() == aichat.RunCancelled, "the state %s", c.run.get("state").name())
+			for _, message := range where(c.after.get("messages").list(), byAssistant) {
+				expect(message.str("runId") != c.runID, "a stored answer")
+			}
+		},
+	},
+	{
+		name: "run/cancel-finished", grade: Assumed,
+		rule:    "Cancelling a finished run succeeds, and leaves its state.",
+		meaning: "Stream.Cancel fails, or misleads, if the answer has just ended.", mend: mendStatus,
+		run: func(s *session) {
+			a := completed(s.asked())[0]
+			state := s.try(a.who, "AIChatCancelRun", fill(`{"runId":?}`, a.runID)).accepted().get("state")
+			need(!state.missing(), `AIChatCancelRun gave no "state"`)
+			expect(state.text() == string(aichat.RunCompleted), "the state %s", state.name())
+		},
+	},
+}
+
+func withMessage(answers []*answer) []*answer {
+	return some(where(answers, func(a *answer) bool { return a.message != nil }), "no stored answer was found")
+}
+
+// thread returns a conversation that has an answer, and its newest messages.
+func (s *session) thread() (*answer, []value) {
+	a := completed(s.answers())[0]
+	return a, some(s.history(a.who, a.conversationID).get("messages").list(), `a conversation had no "messages"`)
+}
+
+func sameID(a, b value) bool { return a.get("messageId").equal(b.get("messageId")) }
+
+var chatChecks = []check{
+	{
+		name: "history/order", grade: Assumed,
+		rule:    `Messages come oldest first: the question as "user", and later its answer as "assistant".`,
+		meaning: "History is shown in the wrong order or under the wrong roles.", mend: mendReply,
+		run: func(s *session) {
+			a, messages := s.thread()
+			var roles []string
+			for _, message := range messages {
+				if a.question != nil || message.str("runId") == a.runID {
+					roles = append(roles, word(message.str("role")))
+				}
+			}
+			need(a.question != nil || len(roles) > 1, "no question was found with its answer")
+			expect(len(roles) > 1 && roles[0] == "user" && roles[len(roles)-1] == "assistant", "the roles %v", roles[:min(len(roles), 10)])
+		},
+	},
+	{
+		name: "history/limit", grade: Documented,
+		rule:    `"limit" bounds a page of messages.`,
+		meaning: "Every read of a conversation brings more than was asked for.", mend: mendRequest,
+		run: func(s *session) {
+			a, messages := s.thread()
+			need(len(messages) > 1, "no conversation has two messages")
+			page := s.call(a.who, "AIChatGetConversation", fill(`{"conversationId":?,"limit":1}`, a.conversationID))
+			expect(len(page.get("messages").list()) == 1, "not one message for a limit of 1")
+		},
+	},
+	{
+		name: "history/paging", grade: Assumed, after: "history/limit",
+		rule:    `The first page is the newest, "hasMore" says that there are older ones, and "beforeMessageId" gets them.`,
+		meaning: "AllMessages stops early or fails.", mend: mendRequest,
+		run: func(s *session) {
+			need(!s.differing["history/order"], "history/order differs")
+			a, messages := s.thread()
+			need(len(messages) > 1, "no conversation has two messages")
+			newest, older := messages[len(messages)-1], messages[len(messages)-2]
+			first := s.call(a.who, "AIChatGetConversation", fill(`{"conversationId":?,"limit":1}`, a.conversationID))
+			expect(slices.EqualFunc(first.get("messages").list(), []value{newest}, sameID), "a first page that is not the newest")
+			expect(first.get("hasMore").isOn(), `"hasMore" not true on the first of two pages; the reply is %v`, first)
+			next := fill(`{"conversationId":?,"limit":1,"beforeMessageId":?}`, a.conversationID, newest.str("messageId"))
+			second := s.try(a.who, "AIChatGetConversation", next).accepted()
+			expect(slices.EqualFunc(second.get("messages").list(), []value{older}, sameID), "a second page that is not the one before")
+			expect(len(messages) > 2 || !second.get("hasMore").isOn(), `"hasMore" true on the last page`)
+		},
+	},
+	{
+		name: "history/blocks", grade: Documented,
+		rule:    `A stored answer has its run's blocks in "metadata", under "blocks".`,
+		meaning: "Tables and charts are lost, or change, when a page is reloaded.", mend: mendBlocks,
+		run: func(s *session) {
+			drawn := where(withMessage(s.answers()), func(a *answer) bool { return len(a.run.get("blocks").list()) > 0 })
+			for _, a := range some(drawn, "no run had blocks") {
+				metadata := a.message.get("metadata")
+				expect(!metadata.get("blocks").missing(), `no blocks; "metadata" is %v`, metadata)
+				expect(metadata.get("blocks").equal(a.run.get("blocks")), "other blocks than the run's")
+			}
+		},
+	},
+	{
+		name: "conversations/archived", grade: Assumed,
+		rule:    `"archived" selects the conversations that are, or those that are not.`,
+		meaning: "ListConversationsParams.Archived has no effect.", mend: mendRequest,
+		run: func(s *session) {
+			r := s.fresh(conversations)
+			s.change(r, "archived", value("true"))
+			list := func(archived bool) []value {
+				return s.try(s.client, conversations.list, fill(`{"limit":200,"offset":0,"archived":?}`, archived)).accepted().rows()
+			}
+			archived := list(true)
+			expect(len(archived) == 200 || slices.ContainsFunc(archived, r.marks), "an archived conversation missing from the archived")
+			expect(!slices.ContainsFunc(list(false), r.marks), "an archived conversation among the others")
+		},
+	},
+	{
+		name: "conversations/paging", grade: Assumed,
+		rule:    `The list of conversations honours "limit" and "offset".`,
+		meaning: "AllConversations fails, or reads more than it was asked to.", mend: mendRequest,
+		run: func(s *session) {
+			l := s.listing(conversations.list, conversations.id)
+			l.checkLimit()
+			l.checkOffset()
+		},
+	},
+	{
+		name: "feedback/replaces", grade: Assumed,
+		rule:    "A second vote on an answer replaces the first.",
+		meaning: "One user's votes count more than once.", mend: "Let a user vote only once.",
+		run: func(s *session) {
+			manager := s.manager()
+			s.vote(aichat.RatingDown)
+			message := s.vote(aichat.RatingUp)
+			page := s.try(manager, "MngGetAIFeedbackByFilter", fill(`{"limit":200,"offset":0,"where":[["messageId","=",?]]}`, message))
+			votes := some(where(page.data.rows(), func(row value) bool { return row.str("messageId") == message }), "the votes were not found")
+			expect(len(votes) == 1, "two votes")
+			expect(string(votes[0].get("rating")) != "-1", "the first vote")
+		},
+	},
+	{
+		name: "knowledge/limit", grade: Assumed,
+		rule:    `A search returns at most "limit" hits.`,
+		meaning: "SearchKnowledgeParams.Limit has no effect.", mend: mendRequest,
+		run: func(s *session) {
+			need(len(s.search().rows()) > 1, "the search found fewer than two passages")
+			hits := s.try(s.client, "AIKnowledgeSearch", fill(`{"query":?,"limit":1}`, searchQuery)).accepted().rows()
+			expect(len(hits) == 1, "not one hit for a limit of 1")
+		},
+	},
+}
+
+// searchQuery has what must be escaped in a URL.
+const searchQuery = "margin call & stop out?"
+
+func (s *session) search() value {
+	return s.call(s.client, "AIKnowledgeSearch", fill(`{"query":?}`, searchQuery))
+}
+
+// vote rates an answer to the suite's own question, and returns its id.
+func (s *session) vote(rating aichat.Rating) string {
+	a := withMessage(s.asked())[0]
+	id := a.message.str("messageId")
+	need(id != "", `a stored answer had no "messageId"`)
+	s.own("messageId", id)
+	s.call(a.who, "AIFeedbackAdd", fill(`{"messageId":?,"rating":?,"comment":?}`, id, rating, s.newMark()))
+	return id
+}

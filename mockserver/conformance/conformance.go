@@ -1,0 +1,125 @@
+// Package conformance checks a server against the contract that the SDK relies
+// on. Much of that contract is assumed, so its report is how a user learns what
+// differs on a broker's server, what that means, and what mends it.
+//
+// It reads the wire itself, not through the SDK's forgiving decoders. By default
+// it only reads. With [Config.Write] it also asks questions, and creates, changes
+// and deletes records of its own. A [Report] holds no token, message text or
+// account figure.
+package conformance
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/aichat/aichat"
+)
+
+// A Config names a server and says how far to go with it. URL and Token are
+// required.
+type Config struct {
+	// URL starts with tls://, tcp://, https:// or http://.
+	URL string
+	// Token is a client's. ManagerToken lets the manager's commands be checked.
+	Token, ManagerToken aichat.TokenSource
+
+	// Write lets the suite ask up to a dozen questions, and make records that it
+	// marks as its own and deletes again, even if it is interrupted.
+	Write bool
+	// ReloadKnowledge, with Write, really reloads the knowledge base, which
+	// everyone shares. Otherwise that is only tried with the client's token.
+	ReloadKnowledge bool
+
+	// These are as in rest.Options, and have no meaning over TCP.
+	EventsURL  string
+	Login      int64
+	AuthScheme string
+	Routes     map[string]aichat.Route
+
+	// TLS replaces the default, which verifies against the system's roots.
+	TLS  *tls.Config
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Middleware is as in [aichat.Options]. With it, a run shows what is left to mend.
+	Middleware []aichat.Middleware
+
+	// MaxBlocks and MaxBlockRows are the server's settings; 3 and 50 by default.
+	MaxBlocks, MaxBlockRows int
+	// Timeout bounds a dial or a request. The default is 10 s.
+	Timeout time.Duration
+	// AnswerTimeout bounds the wait for the answers. The default is 3 minutes.
+	AnswerTimeout time.Duration
+
+	// Progress is told of each check as it starts, counting from 1.
+	Progress func(name string, n, total int)
+}
+
+// Run checks a server. A difference is not an error: see [Report.OK].
+//
+// If the configuration is wrong or the server cannot be reached, there is only
+// an error. If ctx ends or the server stops answering, the error comes with the
+// report so far.
+func Run(ctx context.Context, config Config) (report *Report, err error) {
+	s, err := newSession(ctx, config)
+	if err != nil {
+		return nil, fmt.Errorf("conformance: %w", err)
+	}
+	defer s.close()
+	if err := s.reach(); err != nil {
+		return nil, fmt.Errorf("conformance: %w", err)
+	}
+
+	report = &Report{Transport: s.transport(), Write: s.Write, Manager: s.staff != nil}
+	defer func() { report.Leftovers = s.cleanUp() }()
+	checks := allChecks()
+	for i, c := range checks {
+		if s.Progress != nil && s.stopped() == nil {
+			s.Progress(c.name, i+1, len(checks))
+		}
+		report.Results = append(report.Results, s.judge(c))
+	}
+	report.Dialect = s.dialect
+	if err := s.stopped(); err != nil {
+		report.Unfinished = true
+		return report, fmt.Errorf("conformance: stopped early: %w", err)
+	}
+	return report, nil
+}
+
+// T is the part of testing.T that [Test] needs.
+type T[Self any] interface {
+	Helper()
+	Context() context.Context
+	Run(name string, f func(Self)) bool
+	Errorf(format string, args ...any)
+	Skipf(format string, args ...any)
+}
+
+// Test is [Run] with a subtest for each check, which fails if the check differs.
+// It returns nil if the server could not be checked.
+func Test[Self T[Self]](t Self, config Config) *Report {
+	t.Helper()
+	report, err := Run(t.Context(), config)
+	if err != nil {
+		t.Errorf("%v", err)
+	}
+	if report == nil {
+		return nil
+	}
+	for _, result := range report.Results {
+		t.Run(result.Name, func(t Self) {
+			switch result.Outcome {
+			case Differs:
+				t.Errorf("%v", result)
+			case Skipped:
+				t.Skipf("%s", result.Reason)
+			}
+		})
+	}
+	for _, leftover := range report.Leftovers {
+		t.Errorf("left on the server: %s", leftover)
+	}
+	return report
+}

@@ -1,0 +1,261 @@
+package conformance
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/go-faster/jx"
+	"github.com/gorilla/websocket"
+
+	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/internal/frame"
+)
+
+var (
+	errClosed   = errors.New("the connection closed")
+	errTooLarge = fmt.Errorf("the reply is over %d MiB", frame.MaxSize>>20)
+)
+
+// explain puts a failure in our own words, for a library's may quote the server.
+func explain(err error) string {
+	timeout, isNetwork := errors.AsType[net.Error](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case errors.Is(err, errClosed), errors.Is(err, errTooLarge):
+		return err.Error()
+	case untrusted:
+		return "the server's certificate is not trusted"
+	case isNetwork && timeout.Timeout():
+		return "the time was up"
+	}
+	return "the connection failed"
+}
+
+// dialTCP opens a line that is closed with the session.
+func (s *session) dialTCP(ctx context.Context) (*line, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	conn, err := s.Dial(ctx, "tcp", s.url.Host)
+	if err != nil {
+		return nil, err
+	}
+	socket := conn
+	if s.url.Scheme == "tls" {
+		config := s.tlsConfig()
+		config.ServerName = cmp.Or(config.ServerName, s.url.Hostname())
+		secure := tls.Client(socket, config)
+		if err := secure.HandshakeContext(ctx); err != nil {
+			return nil, errors.Join(err, socket.Close())
+		}
+		conn = secure
+	}
+	write := func(data []byte) error {
+		if err := conn.SetWriteDeadline(time.Now().Add(s.Timeout)); err != nil {
+			return err
+		}
+		_, err := conn.Write(data)
+		return err
+	}
+	l := newLine(socket, write, func(l *line) {
+		splitter := frame.Splitter{
+			Limit:     frame.MaxSize,
+			Frame:     func(data []byte) { l.take(data) },
+			Oversized: func([]byte, bool) { l.update(func(h *heard) { h.lossy = true }) },
+		}
+		_ = splitter.Run(conn) // until the connection ends
+	})
+	s.lines = append(s.lines, l)
+	return l, nil
+}
+
+// tlsConfig returns a copy, for net/http adds to the one that it is given.
+func (s *session) tlsConfig() *tls.Config {
+	config := cmp.Or(s.TLS, new(tls.Config)).Clone()
+	config.NextProtos = nil // h2 has no upgrade to a WebSocket
+	return config
+}
+
+// A request is a frame to send over TCP.
+type request struct {
+	extID string
+	frame []byte
+}
+
+func newRequest(token, command string, data value) request {
+	id := rand.Text()[:12]
+	return request{id, fill(`{"command":?,"extID":?,"data":?,"__token":?}`+frame.Terminator, command, id, data, token)}
+}
+
+// roundTrip sends requests in one write, and returns the frames that answer them.
+func (l *line) roundTrip(ctx context.Context, timeout time.Duration, requests ...request) (replies []value, err error) {
+	var data []byte
+	l.update(func(h *heard) {
+		clear(h.replies)
+		for _, r := range requests {
+			h.replies[r.extID], data = nil, append(data, r.frame...)
+		}
+	})
+	if err := l.write(data); err != nil {
+		return nil, err
+	}
+	for _, r := range requests {
+		var reply value
+		l.wait(ctx, timeout, func(h *heard) bool { reply = h.replies[r.extID]; return reply != nil })
+		switch {
+		case reply != nil:
+			replies = append(replies, reply)
+		case l.sofar().lossy:
+			return nil, errTooLarge
+		case l.ended():
+			return nil, errClosed
+		default:
+			return nil, context.DeadlineExceeded
+		}
+	}
+	return replies, nil
+}
+
+// overTCP answers an identity's requests on its own line, which it dials again
+// if that has ended.
+func (s *session) overTCP(who *identity) aichat.Handler {
+	return func(ctx context.Context, req *aichat.Request) (_ *aichat.Reply, err error) {
+		if who.line == nil || who.line.ended() || who.line.sofar().lossy {
+			if who.line, err = s.dialTCP(ctx); err != nil {
+				return nil, err
+			}
+		}
+		frames, err := who.line.roundTrip(ctx, s.Timeout, newRequest(who.token, req.Command, value(req.Data)))
+		if err != nil {
+			return nil, err
+		}
+		status, _ := frames[0].get("status").integer()
+		return &aichat.Reply{Status: int(status), Data: json.RawMessage(frames[0].get("data"))}, nil
+	}
+}
+
+// overHTTP uses the round tripper itself, so a redirect is only ever reported.
+func (s *session) overHTTP(authorization string) aichat.Handler {
+	return func(ctx context.Context, req *aichat.Request) (*aichat.Reply, error) {
+		route := cmp.Or(s.Routes[req.Command], req.Route)
+		method, target, body := layOut(route, value(req.Data))
+		r, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(s.url.String(), "/")+target, bytes.NewReader(body))
+		if err != nil {
+			return nil, fmt.Errorf("the route %v makes no URL", route)
+		}
+		r.Header = http.Header{"Authorization": {authorization}, "Accept": {"application/json"}}
+		if body != nil {
+			r.Header.Set("Content-Type", "application/json")
+		}
+		resp, err := s.http.RoundTrip(r)
+		if err != nil {
+			return nil, err
+		}
+		defer resp.Body.Close()
+		data, err := io.ReadAll(io.LimitReader(resp.Body, frame.MaxSize+1))
+		if len(data) > frame.MaxSize {
+			return nil, errTooLarge
+		}
+		return &aichat.Reply{Status: resp.StatusCode, Data: bytes.TrimSpace(data)}, err
+	}
+}
+
+// layOut puts each field in the path if the route names it, and otherwise in the
+// query of a GET or a DELETE, or in the body.
+func layOut(route aichat.Route, data value) (method, target string, body []byte) {
+	method, target = strings.ToUpper(route.Method), "/"+strings.TrimPrefix(route.Path, "/")
+	query := url.Values{}
+	var rest jx.Encoder
+	rest.ObjStart()
+	for name, field := range data.members() {
+		if place := "{" + name + "}"; strings.Contains(target, place) {
+			target = strings.ReplaceAll(target, place, url.PathEscape(field.scalar()))
+			continue
+		}
+		flatten(query, name, field)
+		rest.FieldStart(name)
+		rest.Raw(field)
+	}
+	rest.ObjEnd()
+	switch {
+	case method != http.MethodGet && method != http.MethodDelete:
+		body = rest.Bytes()
+	case len(query) > 0:
+		target += "?" + strings.ReplaceAll(query.Encode(), "+", "%20")
+	}
+	return method, target, body
+}
+
+// flatten writes nested values with indexed brackets, as in where[0][0].
+func flatten(query url.Values, key string, v value) {
+	if !v.is(jx.Array) && !v.is(jx.Object) {
+		query.Set(key, v.scalar())
+	}
+	for i, element := range v.list() {
+		flatten(query, fmt.Sprintf("%s[%d]", key, i), element)
+	}
+	for name, member := range v.members() {
+		flatten(query, key+"["+name+"]", member)
+	}
+}
+
+// openSocket opens a WebSocket that is closed with the session, sends messages
+// and a ping, and gives the server a while to answer that.
+func (s *session) openSocket(messages ...value) *line {
+	ctx, cancel := context.WithTimeout(s.ctx, s.Timeout)
+	defer cancel()
+	keep := func() bool { return false }
+	dialer := websocket.Dialer{
+		TLSClientConfig: s.tlsConfig(), Proxy: s.http.Proxy,
+		NetDialContext: func(_ context.Context, network, address string) (net.Conn, error) {
+			conn, err := s.Dial(ctx, network, address)
+			if err == nil { // gorilla ignores cancellation while it waits for the upgrade
+				keep = context.AfterFunc(ctx, func() { conn.Close() })
+			}
+			return conn, err
+		},
+	}
+	ws, resp, err := dialer.DialContext(ctx, s.EventsURL, nil) //nolint:bodyclose // gorilla has read it
+	switch keep(); {
+	case err != nil && resp != nil:
+		skip("the WebSocket was refused with status %d", resp.StatusCode)
+	case err != nil:
+		skip("the WebSocket did not open: %s", explain(err))
+	}
+	ws.SetReadLimit(frame.MaxSize)
+	write := func(data []byte) error {
+		return errors.Join(ws.SetWriteDeadline(time.Now().Add(s.Timeout)), ws.WriteMessage(websocket.TextMessage, data))
+	}
+	l := newLine(ws, write, func(l *line) {
+		for {
+			_, message, err := ws.ReadMessage()
+			switch message = bytes.TrimSpace(message); {
+			case err != nil:
+				return
+			case string(message) == "pong":
+				l.update(func(h *heard) { h.pongs++ })
+			case len(message) > 0:
+				l.take(message)
+			}
+		}
+	})
+	s.lines = append(s.lines, l)
+	for _, message := range append(messages, value("ping")) {
+		_ = l.write(message) // a server that hangs up shows in what it did not say
+	}
+	l.wait(s.ctx, eventWait, func(h *heard) bool { return h.pongs > 0 })
+	// A server may answer the ping before it has looked the token up.
+	l.wait(s.ctx, settleTime, func(h *heard) bool { return h.authorization != nil })
+	return l
+}

@@ -1,0 +1,218 @@
+package conformance
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+)
+
+// A kind is a sort of record that the suite makes.
+type kind struct {
+	name, id                  string
+	add, list, update, remove string
+}
+
+var (
+	conversations = &kind{
+		"conversation", "conversationId",
+		"AIChatCreateConversation", "AIChatGetConversations", "AIChatUpdateConversation", "AIChatDeleteConversation",
+	}
+	templates = &kind{
+		"template", "templateId",
+		"MngAddAIPromptTemplate", "MngGetAIPromptTemplatesByFilter", "MngUpdateAIPromptTemplate", "MngDeleteAIPromptTemplate",
+	}
+	agents = &kind{
+		"agent", "agentId",
+		"MngAddAIAgent", "MngGetAIAgentsByFilter", "MngUpdateAIAgent", "MngDeleteAIAgent",
+	}
+	bindings = &kind{
+		"binding", "bindingId",
+		"MngAddAIWorkflowBinding", "MngGetAIWorkflowBindingsByFilter", "MngUpdateAIWorkflowBinding", "MngDeleteAIWorkflowBinding",
+	}
+	kinds = []*kind{conversations, templates, agents, bindings}
+)
+
+// A record is something that the suite has made, or may have.
+type record struct {
+	*kind
+	who *identity
+	// mark is in its title or name. A binding has neither, and goes by its template.
+	mark     string
+	template *record
+
+	recordID      string // empty until a reply or a row with the mark has given it
+	sent, created value
+	gone          bool
+}
+
+func (r *record) marks(row value) bool {
+	if r.template != nil {
+		return row.get("templateId").scalar() == r.template.recordID
+	}
+	return bytes.Contains(row, []byte(r.mark))
+}
+
+func (r *record) String() string {
+	if r.template != nil {
+		return "the binding of " + r.template.String()
+	}
+	return fmt.Sprintf("the %s's %s %q", r.who.name, r.name, r.mark)
+}
+
+// newMark returns a text that is part of no other mark.
+func (s *session) newMark() string {
+	return fmt.Sprintf("aichat-conform-%s-%03d", s.nonce, len(s.records))
+}
+
+func (s *session) newConversation(who *identity) *record {
+	mark := s.newMark()
+	return s.create(&record{kind: conversations, who: who, mark: mark, sent: fill(`{"title":?}`, mark)})
+}
+
+func (s *session) newTemplate() *record {
+	mark := s.newMark()
+	sent := fill(`{"name":?,"body":"A test for {{name}}, with {{unset}}."}`, mark)
+	return s.create(&record{kind: templates, who: s.manager(), mark: mark, sent: sent})
+}
+
+// newAgent makes one that is disabled, and not for clients.
+func (s *session) newAgent(template *record) *record {
+	model := some(s.call(s.manager(), "MngGetAIModels", none).rows(), "the server lists no model")[0].str("modelId")
+	mark := s.newMark()
+	sent := fill(`{"name":?,"description":"A test","audience":"manager","modelId":?,"templateId":?,"enabled":false}`, mark, model, template.recordID)
+	return s.create(&record{kind: agents, who: s.manager(), mark: mark, sent: sent})
+}
+
+// newBinding makes one that is disabled, and whose drafts would need approval.
+// If the server enables it all the same, it is deleted at once.
+func (s *session) newBinding() *record {
+	agent, template := s.sample(agents), s.newTemplate()
+	event := some(s.call(s.manager(), "MngGetAIWorkflowEvents", none).rows(), "the server lists no event")[0].str("event")
+	sent := fill(`{"event":?,"agentId":?,"templateId":?,"channel":"email","requiresApproval":true,"enabled":false}`, event, agent.recordID, template.recordID)
+	r := s.create(&record{kind: bindings, who: s.manager(), template: template, sent: sent})
+	s.disarm(r, r.created)
+	return r
+}
+
+func (s *session) disarm(r *record, state value) {
+	if r.kind == bindings && state.get("enabled").isOn() {
+		s.remove(r)
+	}
+}
+
+// fresh makes a record of any kind.
+func (s *session) fresh(k *kind) *record {
+	s.needWrite()
+	switch k {
+	case conversations:
+		return s.newConversation(s.client)
+	case templates:
+		return s.newTemplate()
+	case agents:
+		return s.newAgent(s.sample(templates))
+	}
+	return s.newBinding()
+}
+
+// sample returns a record that checks share.
+func (s *session) sample(k *kind) *record {
+	if s.samples[k] == nil {
+		s.samples[k] = s.fresh(k)
+	}
+	return s.samples[k]
+}
+
+// create takes an id for its own only with the mark beside it: a server might
+// answer with a record that was there before.
+func (s *session) create(r *record) *record {
+	s.permit(r.sent)
+	s.needServer()
+	s.records = append(s.records, r)
+	defer func() { r.gone = r.gone || s.routes[r.add]/100 == 4 }()
+	reply := s.try(r.who, r.add, r.sent)
+	r.gone = reply.status/100 == 4 // any other failure may have made it
+	r.created = s.valid(reply)
+	if !s.adopt(r, r.created) {
+		s.adopt(r, s.find(r))
+	}
+	need(r.recordID != "", "a new %s could not be told from other people's", r.name)
+	return r
+}
+
+func (s *session) adopt(r *record, row value) bool {
+	if id := row.get(r.id).scalar(); id != "" && r.marks(row) {
+		r.recordID = id
+		s.own(r.id, id)
+	}
+	return r.recordID != ""
+}
+
+// find returns a record's row in its list, or nil. It trusts no filter.
+func (s *session) find(r *record) value {
+	const maxPages = 25
+	for offset, n := 0, 0; n < maxPages; n++ {
+		page := s.call(r.who, r.list, fill(`{"limit":200,"offset":?}`, offset))
+		rows := page.rows()
+		if i := slices.IndexFunc(rows, r.marks); i >= 0 {
+			return rows[i]
+		}
+		offset += len(rows)
+		if count, ok := page.get("count").integer(); len(rows) == 0 || ok && int64(offset) >= count {
+			return nil
+		}
+	}
+	skip("the list of %ss is too long to search", r.name)
+	return nil
+}
+
+// change updates one field of a record.
+func (s *session) change(r *record, field string, to value) value {
+	need(!r.gone, "the server enabled a binding, which was deleted at once")
+	updated := s.call(r.who, r.update, fill(`{?:?,?:?}`, r.id, r.recordID, field, to))
+	s.disarm(r, updated)
+	return updated
+}
+
+func (s *session) tryRemove(r *record) reply {
+	reply := s.try(r.who, r.remove, fill(`{?:?}`, r.id, r.recordID))
+	r.gone = r.gone || reply.ok()
+	return reply
+}
+
+func (s *session) remove(r *record) value { return s.valid(s.tryRemove(r)) }
+
+// cleanUp deletes what the run has made, newest first, even after an
+// interruption. It returns what may be left.
+func (s *session) cleanUp() (leftovers []string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), 6*s.Timeout)
+	defer cancel()
+	s.ctx, s.stalled, s.unanswered, s.received = ctx, nil, 0, 0
+	for id, who := range s.running {
+		attempt(func() { s.try(who, "AIChatCancelRun", fill(`{"runId":?}`, id)) })
+	}
+	for _, r := range slices.Backward(s.records) {
+		if attempt(func() { s.discard(r) }); !r.gone {
+			leftovers = append(leftovers, r.String())
+		}
+	}
+	return leftovers
+}
+
+func (s *session) discard(r *record) {
+	if r.recordID == "" && !r.gone {
+		if row := s.find(r); !s.adopt(r, row) {
+			r.gone = row == nil && r.created == nil // it was never made
+			return
+		}
+	}
+	// A conversation may stay busy for a moment after its run is cancelled.
+	for tries := 0; !r.gone && tries < 3; tries++ {
+		s.pause(time.Duration(tries) * time.Second)
+		if s.tryRemove(r).status == http.StatusNotFound {
+			r.gone = s.find(r) == nil
+		}
+	}
+}

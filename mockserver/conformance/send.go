@@ -1,0 +1,141 @@
+package conformance
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/aichat/aichat"
+)
+
+const (
+	// maxUnanswered is how many requests in a row may go unanswered.
+	maxUnanswered = 3
+	// maxReceived bounds all of a run's replies together.
+	maxReceived = 256 << 20
+)
+
+// none is the data of a command that takes none.
+var none = value("{}")
+
+// A reply is the outcome of one request.
+type reply struct {
+	command string
+	status  int
+	data    value
+	err     error // why there is none
+}
+
+func (r reply) ok() bool { return r.status/100 == 2 }
+
+var codePattern = regexp.MustCompile(`^[A-Z][A-Z0-9_]*$`)
+
+// code returns the module's error code. A web framework's "Not Found" is none.
+func (r reply) code() string {
+	if code := r.data.str("error"); codePattern.MatchString(code) {
+		return code
+	}
+	return ""
+}
+
+// String never shows the data.
+func (r reply) String() string {
+	switch {
+	case r.err != nil:
+		return fmt.Sprintf("no reply to %s: %s", r.command, explain(r.err))
+	case r.status < 100 || r.status > 999:
+		return r.command + " answered with no valid status"
+	case r.code() != "":
+		return fmt.Sprintf("%s answered %d %s", r.command, r.status, word(r.code()))
+	}
+	return fmt.Sprintf("%s answered %d with %v", r.command, r.status, r.data)
+}
+
+// accepted returns the data, and takes a refusal for a difference.
+func (r reply) accepted() value {
+	expect(r.ok(), "%v", r)
+	return r.data
+}
+
+// refusedWith takes any other status for a difference.
+func (r reply) refusedWith(status int) { expect(r.status == status, "%v", r) }
+
+// call sends a request that any server should accept, and returns the reply's
+// data. The command's own check answers for the reply, so a refusal skips this one.
+func (s *session) call(who *identity, command string, data value) value {
+	return s.valid(s.try(who, command, data))
+}
+
+func (s *session) valid(r reply) value {
+	s.inspect(r)
+	need(r.ok(), "%v", r)
+	return r.data
+}
+
+// try sends a request whose reply the check itself will judge.
+func (s *session) try(who *identity, command string, data value) reply {
+	s.needServer()
+	r := s.exchange(who, command, data)
+	for wait := time.Second; r.status == http.StatusTooManyRequests && wait <= 4*time.Second; wait *= 2 {
+		s.pause(wait)
+		r = s.exchange(who, command, data)
+	}
+	limited := r.status == http.StatusTooManyRequests
+	if s.unanswered++; r.err == nil && (!limited || command == "AIChatSendMessage") {
+		s.unanswered = 0
+	}
+	switch {
+	case s.unanswered >= maxUnanswered:
+		s.stalled = errors.New("the server stopped answering, or only answers 429")
+	case s.received > maxReceived:
+		s.stalled = fmt.Errorf("the server sent over %d MiB", maxReceived>>20)
+	}
+	need(!limited, "the server limits our rate")
+	need(s.routes[command] == 0, "a route is missing")
+	return r
+}
+
+// exchange is the one way for a command to leave.
+func (s *session) exchange(who *identity, command string, data value) reply {
+	c, _ := aichat.LookupCommand(command)
+	ctx := s.ctx
+	if c.Route.Method != http.MethodGet {
+		s.permit(data)
+		ctx = context.WithoutCancel(ctx) // only the reply says what there is to clean up
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	answer, err := who.do(ctx, &aichat.Request{Command: command, Route: c.Route, Retry: c.Retry, Data: json.RawMessage(data)})
+	if err != nil {
+		return reply{command: command, err: err}
+	}
+	r := reply{command: command, status: answer.Status, data: value(answer.Data)}
+	s.received += len(r.data)
+
+	// What is no route is refused by a web server, not by the module.
+	noRoute := r.status == http.StatusNotFound || r.status == http.StatusMethodNotAllowed
+	if s.routes[command] = 0; s.http != nil && (r.status/100 == 3 || noRoute && r.code() == "") {
+		s.routes[command] = r.status
+	} else if r.status >= http.StatusBadRequest {
+		s.refusals = append(s.refusals, r)
+	}
+	return r
+}
+
+// permit keeps the suite's promise, whatever a check asks for or a server has
+// answered: it writes only if told to, and then names no record but its own.
+func (s *session) permit(data value) {
+	s.needWrite()
+	for field, id := range data.members() {
+		if strings.HasSuffix(field, "Id") && field != "requestId" && field != "modelId" {
+			need(s.owned[field+"="+id.scalar()] || strings.HasSuffix(id.text(), s.nonce), "a %s is not known to be the suite's own", field)
+		}
+	}
+}
+
+func (s *session) own(field, id string) { s.owned[field+"="+id] = true }

@@ -1,0 +1,202 @@
+package conformance
+
+import (
+	"bytes"
+	"encoding/json"
+	"iter"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/go-faster/jx"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/shopspring/decimal"
+)
+
+// A value is JSON as it came, or nil where there was none. Its methods convert
+// nothing, and return zero for a value of another kind.
+type value []byte
+
+// fill puts the JSON of each argument in place of a question mark.
+func fill(template string, args ...any) (v value) {
+	for _, arg := range args {
+		before, after, _ := strings.Cut(template, "?")
+		encoded, ok := arg.(value)
+		if !ok {
+			encoded, _ = json.Marshal(arg) // only strings, numbers and flags are given
+		}
+		v, template = append(append(v, before...), encoded...), after
+	}
+	return append(v, template...)
+}
+
+func (v value) is(kind jx.Type) bool { return jx.DecodeBytes(v).Next() == kind }
+
+// missing reports whether the value is absent or null.
+func (v value) missing() bool { return len(v) == 0 || v.is(jx.Null) }
+
+func (v value) members() iter.Seq2[string, value] {
+	return func(yield func(string, value) bool) {
+		d := jx.DecodeBytes(v)
+		object, err := d.ObjIter()
+		for err == nil && object.Next() {
+			key := string(object.Key())
+			var raw jx.Raw
+			if raw, err = d.Raw(); err != nil || !yield(key, bytes.TrimSpace(raw)) {
+				return
+			}
+		}
+	}
+}
+
+func (v value) get(name string) value {
+	for key, member := range v.members() {
+		if key == name {
+			return member
+		}
+	}
+	return nil
+}
+
+func (v value) list() (elements []value) {
+	_ = jx.DecodeBytes(v).Arr(func(d *jx.Decoder) error { // what is no array has no elements
+		raw, err := d.Raw()
+		elements = append(elements, bytes.TrimSpace(raw))
+		return err
+	})
+	return elements
+}
+
+// rows returns a list's rows as objects, in either of the platform's shapes.
+func (v value) rows() []value {
+	const maxNames = 4 << 10 // each row repeats them
+	rows, structure := v.get("rows").list(), v.get("structure")
+	if len(structure) > maxNames {
+		return rows
+	}
+	names := structure.list()
+	for i, row := range rows {
+		if cells := row.list(); len(cells) == len(names) && len(names) > 0 {
+			var e jx.Encoder
+			e.ObjStart()
+			for j, name := range names {
+				e.FieldStart(name.text())
+				e.Raw(cells[j])
+			}
+			e.ObjEnd()
+			rows[i] = e.Bytes()
+		}
+	}
+	return rows
+}
+
+func (v value) text() string {
+	text, _ := jx.DecodeBytes(v).Str()
+	return text
+}
+
+// str returns the text of an object's member.
+func (v value) str(name string) string { return v.get(name).text() }
+
+// scalar returns a string's text, and the JSON of anything else.
+func (v value) scalar() string {
+	switch {
+	case v.missing():
+		return ""
+	case v.is(jx.String):
+		return v.text()
+	}
+	return string(v)
+}
+
+func (v value) integer() (int64, bool) {
+	n, err := strconv.ParseInt(string(v), 10, 64)
+	return n, err == nil
+}
+
+// plainNumber leaves out what would take long to expand.
+var plainNumber = regexp.MustCompile(`^-?\d{1,50}(\.\d{1,50})?([eE][-+]?\d{1,2})?$`)
+
+func (v value) number() (decimal.Decimal, bool) {
+	if !plainNumber.Match(v) {
+		return decimal.Zero, false
+	}
+	d, err := decimal.NewFromString(string(v))
+	return d, err == nil
+}
+
+// isTime reports whether the value is unix seconds, and not milliseconds. 0 is no time.
+func (v value) isTime() bool {
+	n, ok := v.integer()
+	return ok && 0 <= n && n < 1e11
+}
+
+func (v value) isFlag() bool { return v.isOn() || v.isOff() }
+func (v value) isOn() bool   { return string(v) == "true" || string(v) == "1" }
+func (v value) isOff() bool  { return string(v) == "false" || string(v) == "0" }
+
+// equal disregards spacing, the order of keys, and how a flag is written.
+func (v value) equal(other value) bool {
+	if bytes.Equal(v, other) || v.isOn() && other.isOn() || v.isOff() && other.isOff() {
+		return true
+	}
+	a, b := jsontext.Value(v).Clone(), jsontext.Value(other).Clone()
+	exact := jsontext.CanonicalizeRawInts(false)
+	return a.Canonicalize(exact) == nil && b.Canonicalize(exact) == nil && bytes.Equal(a, b)
+}
+
+// String describes the value and never shows it, so that printing one by
+// mistake gives nothing away.
+func (v value) String() string {
+	switch {
+	case len(v) == 0:
+		return "nothing"
+	case !jx.Valid(v):
+		return "text that is not JSON"
+	case v.is(jx.Object):
+		return "an object with the keys " + v.keys()
+	case v.is(jx.Array):
+		return "an array"
+	case v.is(jx.String):
+		return "a string"
+	case v.is(jx.Number):
+		return "a number"
+	case v.is(jx.Bool):
+		return "a boolean"
+	}
+	return "null"
+}
+
+func (v value) keys() string {
+	const most = 24
+	var keys []string
+	for key := range v.members() {
+		if len(keys) == most {
+			keys = append(keys, hidden)
+			break
+		}
+		keys = append(keys, word(key))
+	}
+	return "[" + strings.Join(keys, ", ") + "]"
+}
+
+// name returns the text of a value that should be a name, such as a state.
+func (v value) name() string {
+	if !v.is(jx.String) {
+		return v.String()
+	}
+	return `"` + word(v.text()) + `"`
+}
+
+const hidden = "…"
+
+// A name has no digit and no space, so it is not a figure, an id or a sentence.
+var namePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z_.:-]{0,39}$`)
+
+// word is the one way for the server's text to enter a report.
+func word(text string) string {
+	if namePattern.MatchString(text) {
+		return text
+	}
+	return hidden
+}
