@@ -91,11 +91,6 @@ func (h *History) accept(raw []byte) error {
 	if i := slices.IndexFunc(h.Messages, func(m Message) bool { return m.ID == "" }); i >= 0 {
 		return fmt.Errorf("message %d: %w", i, missing(element(member(raw, "messages"), i), "messageId"))
 	}
-	if h.ActiveRun != nil {
-		if err := h.ActiveRun.accept(member(raw, "activeRun")); err != nil {
-			return fmt.Errorf("activeRun: %w", err)
-		}
-	}
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/go-faster/jx"
 
 	"github.com/aichat/aichat/internal/codec"
+	"github.com/aichat/aichat/internal/jsonread"
 )
 
 // A result is a pointer to what a reply or a row decodes into.
@@ -18,11 +19,16 @@ type result[R any] interface {
 	accept(raw []byte) error
 }
 
-func decodeResult[R any, PR result[R]](raw []byte, into *R) error {
-	if _, ok := any(into).(*acknowledgement); !ok {
-		if err := codec.Unmarshal(raw, into); err != nil {
-			return err
-		}
+func decodeResult[R any, PR result[R]](raw []byte, into *R) (err error) {
+	switch into := any(into).(type) {
+	case *acknowledgement:
+	case memberReader:
+		err = jsonread.Document(raw, func(d *jx.Decoder) error { return jsonread.OptionalObject(d, into.readMember) })
+	default:
+		err = codec.Unmarshal(raw, into.(*R))
+	}
+	if err != nil {
+		return err
 	}
 	return PR(into).accept(raw)
 }

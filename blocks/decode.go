@@ -3,10 +3,10 @@ package blocks
 import (
 	"errors"
 	"fmt"
-	"io"
-	"sync"
 
 	"github.com/go-faster/jx"
+
+	"github.com/aichat/aichat/internal/jsonread"
 )
 
 const (
@@ -15,11 +15,11 @@ const (
 	// maxCells bounds rows × columns. Absent cells cost the sender nothing, so
 	// without it a small block could take gigabytes to draw.
 	maxCells = 1 << 22
-	// maxPooledInput is the largest input whose buffers are kept for the next.
-	maxPooledInput = 1 << 20
 )
 
-var builders = sync.Pool{New: func() any { return new(rowsBuilder) }}
+func init() {
+	jsonread.Blocks = func(d *jx.Decoder, list any) error { return list.(*List).read(d) }
+}
 
 // Decode reads a JSON array of blocks, or null as none. It fails only if data
 // is not such an array: a block that cannot be shown becomes a [*Skipped].
@@ -27,34 +27,23 @@ func Decode(data []byte) (List, error) {
 	if len(data) > maxInput {
 		return nil, errors.New("blocks: the input is over 1 GiB")
 	}
-	rows := builders.Get().(*rowsBuilder)
-	if len(data) <= maxPooledInput {
-		defer builders.Put(rows)
-	}
-
 	var list List
-	var err error
-	d := jx.DecodeBytes(validUTF8(data))
-	switch d.Next() {
-	case jx.Null:
-		err = d.Null()
-	case jx.Array:
-		list = List{}
-		err = readArray(d, func(d *jx.Decoder) error {
-			block, err := readBlock(d, rows, len(list))
-			list = append(list, block)
-			return err
-		})
-	default:
-		return nil, fmt.Errorf("blocks: %w", mismatch(d, jx.Array))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("blocks: not valid JSON: %w", rootCause(err))
-	}
-	if d.Next() != jx.Invalid || d.Skip() != io.EOF { //nolint:errorlint // a wrapped EOF is a value cut short
-		return nil, errors.New("blocks: not valid JSON: more follows the array")
+	if err := jsonread.Document(data, list.read); err != nil {
+		return nil, fmt.Errorf("blocks: %w", err)
 	}
 	return list, nil
+}
+
+func (l *List) read(d *jx.Decoder) error {
+	if *l = nil; d.Next() == jx.Null {
+		return d.Null()
+	}
+	*l = List{}
+	return jsonread.Array(d, func(d *jx.Decoder) error {
+		block, err := readBlock(d, len(*l))
+		*l = append(*l, block)
+		return err
+	})
 }
 
 // UnmarshalJSON is [Decode].
@@ -67,9 +56,11 @@ func (l *List) UnmarshalJSON(data []byte) (err error) {
 //
 // A block's type may be its last member, so the first try reads the members
 // of every type at once. Only if that misfires is the type looked up first.
-func readBlock(d *jx.Decoder, rows *rowsBuilder, index int) (Block, error) {
+func readBlock(d *jx.Decoder, index int) (Block, error) {
+	r := readers.Get().(*reader)
+	defer r.release()
 	start := *d
-	guess := draft{builder: rows}
+	guess := draft{reader: r}
 	if guess.read(d) == nil && guess.isCurrent() && !guess.mixed && guess.shape == guess.typ {
 		if block, err := guess.block(); err == nil {
 			return block, nil
@@ -81,8 +72,8 @@ func readBlock(d *jx.Decoder, rows *rowsBuilder, index int) (Block, error) {
 	if err != nil {
 		return nil, err
 	}
-	var identity draft
-	err = readObject(jx.DecodeBytes(raw), func(d *jx.Decoder, key []byte) error {
+	identity := draft{reader: r}
+	err = jsonread.Object(jx.DecodeBytes(raw), func(d *jx.Decoder, key []byte) error {
 		if known, err := identity.readIdentity(d, key); known {
 			return err
 		}
@@ -93,7 +84,7 @@ func readBlock(d *jx.Decoder, rows *rowsBuilder, index int) (Block, error) {
 	case identity.typ == "":
 		err = missing("type")
 	case identity.isCurrent():
-		exact := draft{builder: rows, shape: identity.typ, exact: true}
+		exact := draft{reader: r, shape: identity.typ, exact: true}
 		if err = exact.read(jx.DecodeBytes(raw)); err == nil {
 			var block Block
 			if block, err = exact.block(); err == nil {
@@ -106,10 +97,10 @@ func readBlock(d *jx.Decoder, rows *rowsBuilder, index int) (Block, error) {
 
 // A draft is a block of any type while it is being read.
 type draft struct {
-	builder *rowsBuilder
-	shape   string // the type whose members are being read
-	exact   bool   // shape is known, so other types' members are extras
-	mixed   bool   // shape is a guess, and members of several types came
+	*reader
+	shape string // the type whose members are being read
+	exact bool   // shape is known, so other types' members are extras
+	mixed bool   // shape is a guess, and members of several types came
 
 	typ       string
 	newer     bool
@@ -117,7 +108,7 @@ type draft struct {
 	x         *Field
 	fields    []Field
 	items     []Metric
-	rows      *Rows
+	data      *Rows
 	truncated *Truncation
 }
 
@@ -137,7 +128,7 @@ func (b *draft) takes(typ string) bool {
 func (b *draft) readIdentity(d *jx.Decoder, key []byte) (known bool, err error) {
 	switch string(key) {
 	case "type":
-		return true, readString(d, &b.typ)
+		return true, b.caption(d, &b.typ)
 	case "schema":
 		var n int64
 		err = readInt(d, &n)
@@ -151,21 +142,21 @@ func (b *draft) read(d *jx.Decoder) error {
 	return readMembers(d, &b.header.extra, func(d *jx.Decoder, key []byte) (known bool, err error) {
 		switch name := string(key); {
 		case name == "source":
-			err = readString(d, &b.header.Source)
+			err = b.caption(d, &b.header.Source)
 		case name == "title":
-			err = readString(d, &b.header.Title)
+			err = b.caption(d, &b.header.Title)
 		case name == "titleKey":
-			err = readString(d, &b.header.TitleKey)
+			err = b.caption(d, &b.header.TitleKey)
 		case name == "columns" && b.takes(typeTable), name == "series" && b.takes(typeSeries):
-			b.fields, err = readList(d, readKeyedField)
+			b.fields, err = jsonread.List(d, b.keyedField)
 		case name == "rows" && b.takes(typeTable), name == "points" && b.takes(typeSeries):
-			b.rows = new(Rows)
-			*b.rows, err = b.builder.read(d)
+			b.data = new(Rows)
+			*b.data, err = b.rows.read(d)
 		case name == "items" && b.takes(typeMetrics):
-			b.items, err = readList(d, readMetric)
+			b.items, err = jsonread.List(d, b.metric)
 		case name == "x" && b.takes(typeSeries):
 			b.x = new(Field)
-			err = readKeyedField(d, b.x)
+			err = b.keyedField(d, b.x)
 		case name == "truncated":
 			b.truncated, err = readTruncation(d)
 		default:
@@ -190,45 +181,45 @@ func (b *draft) block() (Block, error) {
 	switch {
 	case len(b.fields) == 0:
 		return nil, missing(fields)
-	case b.rows == nil:
+	case b.data == nil:
 		return nil, missing(rows)
-	case b.rows.Len() > maxCells/len(b.fields):
-		return nil, fmt.Errorf("%d %s by %d %s are over the limit of %d cells", b.rows.Len(), rows, len(b.fields), fields, maxCells)
+	case b.data.Len() > maxCells/len(b.fields):
+		return nil, fmt.Errorf("%d %s by %d %s are over the limit of %d cells", b.data.Len(), rows, len(b.fields), fields, maxCells)
 	case b.typ == typeSeries:
-		return &Series{b.header, *b.x, b.fields, *b.rows, b.truncated}, nil
+		return &Series{b.header, *b.x, b.fields, *b.data, b.truncated}, nil
 	}
-	return &Table{b.header, b.fields, *b.rows, b.truncated}, nil
+	return &Table{b.header, b.fields, *b.data, b.truncated}, nil
 }
 
-func (f *Field) readMember(d *jx.Decoder, key []byte) (known bool, err error) {
+func (r *reader) fieldMember(d *jx.Decoder, key []byte, f *Field) (known bool, err error) {
 	switch string(key) {
 	case "key":
-		return true, readString(d, &f.Key)
+		return true, r.caption(d, &f.Key)
 	case "label":
-		return true, readString(d, &f.Label)
+		return true, r.caption(d, &f.Label)
 	case "labelKey":
-		return true, readString(d, &f.LabelKey)
+		return true, r.caption(d, &f.LabelKey)
 	case "format":
-		return true, readString(d, (*string)(&f.Format))
+		return true, r.caption(d, (*string)(&f.Format))
 	case "currency":
-		return true, readString(d, &f.Currency)
+		return true, r.caption(d, &f.Currency)
 	}
 	return false, nil
 }
 
-// readKeyedField reads a field that picks its values out of rows.
-func readKeyedField(d *jx.Decoder, f *Field) error {
-	err := readMembers(d, &f.extra, f.readMember)
+// keyedField reads a field that picks its values out of rows.
+func (r *reader) keyedField(d *jx.Decoder, f *Field) error {
+	err := readMembers(d, &f.extra, func(d *jx.Decoder, key []byte) (bool, error) { return r.fieldMember(d, key, f) })
 	if err == nil && f.Key == "" {
 		return missing("key")
 	}
 	return err
 }
 
-func readMetric(d *jx.Decoder, m *Metric) error {
+func (r *reader) metric(d *jx.Decoder, m *Metric) error {
 	return readMembers(d, &m.extra, func(d *jx.Decoder, key []byte) (known bool, err error) {
 		if string(key) != "value" {
-			return m.readMember(d, key)
+			return r.fieldMember(d, key, &m.Field)
 		}
 		m.Value, err = readValue(d)
 		return true, err

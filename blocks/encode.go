@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/go-faster/jx"
+
+	"github.com/aichat/aichat/internal/jsonread"
 )
 
 // MarshalJSON writes the list in the module's own form, and no blocks as [].
@@ -41,8 +43,12 @@ func marshal(b Block) ([]byte, error) {
 }
 
 func unmarshal[B Table | Metrics | Series](data []byte, typ string, into *B) error {
-	block, err := readBlock(jx.DecodeBytes(validUTF8(data)), new(rowsBuilder), 0)
-	if skipped, ok := block.(*Skipped); ok {
+	var block Block
+	err := jsonread.Document(data, func(d *jx.Decoder) (err error) {
+		block, err = readBlock(d, 0)
+		return err
+	})
+	if skipped, ok := block.(*Skipped); ok && err == nil {
 		err = skipped.Err
 	}
 	if err != nil {

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/go-faster/jx"
+
+	"github.com/aichat/aichat/internal/jsonread"
 )
 
 // Rows is a table's rows or a chart's points. It cannot be changed, so it is
@@ -114,9 +116,9 @@ type rowsBuilder struct {
 // read collects a JSON array of objects.
 func (b *rowsBuilder) read(d *jx.Decoder) (Rows, error) {
 	*b = rowsBuilder{cells: b.cells[:0], ends: b.ends[:0], text: b.text[:0]}
-	err := readArray(d, func(d *jx.Decoder) error {
+	err := jsonread.Array(d, func(d *jx.Decoder) error {
 		if d.Next() != jx.Object {
-			return mismatch(d, jx.Object)
+			return jsonread.Mismatch(d, jx.Object)
 		}
 		row, err := d.ObjIter()
 		if err != nil {
@@ -126,7 +128,7 @@ func (b *rowsBuilder) read(d *jx.Decoder) (Rows, error) {
 			place = b.place(row.Key(), place+1)
 			text, kind, err := appendValue(b.text, d)
 			if err != nil {
-				return within(b.keys[place], err)
+				return jsonread.Within(b.keys[place], err)
 			}
 			b.add(place, kind, text)
 		}

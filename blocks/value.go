@@ -7,6 +7,8 @@ import (
 
 	"github.com/go-faster/jx"
 	"github.com/shopspring/decimal"
+
+	"github.com/aichat/aichat/internal/jsonread"
 )
 
 // Past these, expanding a number would cost out of proportion to its size.
@@ -103,9 +105,11 @@ func (v Value) MarshalJSON() ([]byte, error) {
 }
 
 // UnmarshalJSON reads any JSON value but a number too large to expand.
-func (v *Value) UnmarshalJSON(data []byte) (err error) {
-	*v, err = readValue(jx.DecodeBytes(validUTF8(data)))
-	return err
+func (v *Value) UnmarshalJSON(data []byte) error {
+	return jsonread.Document(data, func(d *jx.Decoder) (err error) {
+		*v, err = readValue(d)
+		return err
+	})
 }
 
 func readValue(d *jx.Decoder) (Value, error) {

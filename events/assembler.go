@@ -3,7 +3,8 @@ package events
 import (
 	"bytes"
 	"slices"
-	"unicode/utf8"
+
+	"github.com/segmentio/asm/utf8"
 )
 
 // Past these an assembler reports a [Gap] rather than grow.

@@ -122,8 +122,9 @@ func newConn(baseURL string, options Options) (*Conn, error) {
 		c.owned = newTransport(options)
 		c.client.Transport = c.owned
 	}
-	// Following one would turn a POST into a GET, and could take the token elsewhere.
-	c.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	if c.client.Transport == nil {
+		c.client.Transport = http.DefaultTransport
+	}
 
 	if options.EventsURL != "" {
 		if c.feed, err = newFeed(c); err != nil {

@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptrace"
-	"net/url"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -35,8 +34,8 @@ func (c *Conn) Do(ctx context.Context, req *aichat.Request) (*aichat.Reply, erro
 	defer cancel(nil)
 	defer context.AfterFunc(c.ctx, func() { cancel(aichat.ErrClosed) })()
 
-	x := &exchange{conn: c, target: t, call: retry.Begin(&c.options.Retry, req)}
-	reply, err := x.run(ctx)
+	x := &exchange{conn: c, ctx: ctx, target: t, call: retry.Begin(&c.options.Retry, req)}
+	reply, err := x.run()
 	if err != nil {
 		return nil, err
 	}
@@ -54,83 +53,93 @@ func (c *Conn) Do(ctx context.Context, req *aichat.Request) (*aichat.Reply, erro
 // five times, wait as long as Retry-After says, and log the URL.
 type exchange struct {
 	conn   *Conn
+	ctx    context.Context
 	target target
 	call   retry.Call
 	wait   time.Duration
 	again  bool
 }
 
-func (x *exchange) run(ctx context.Context) (*aichat.Reply, error) {
-	loop := retryablehttp.Client{
-		HTTPClient: &http.Client{Transport: x},
-		RetryMax:   x.conn.options.Retry.Attempts,
-		CheckRetry: func(context.Context, *http.Response, error) (bool, error) { return x.again, nil },
-		Backoff:    func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return x.wait },
-	}
-	req := (&http.Request{Method: x.target.route.Method, URL: &x.target.url}).WithContext(ctx)
-	if _, err := loop.Do(&retryablehttp.Request{Request: req}); err != nil { //nolint:bodyclose // it has none
-		x.call.Record(ctx, retry.Ended(ctx, false)) // the loop fails only if ctx ends during a wait
+func (x *exchange) run() (*aichat.Reply, error) {
+	client := x.conn.client
+	client.Transport = x // which has no CloseIdleConnections for the library to call on a shared pool
+	loop := retryablehttp.Client{HTTPClient: &client, RetryMax: x.conn.options.Retry.Attempts, CheckRetry: x.checkRetry, Backoff: x.backoff}
+	req := (&http.Request{Method: x.target.route.Method, URL: &x.target.url, Header: http.Header{}}).WithContext(x.ctx)
+	if _, err := loop.Do(&retryablehttp.Request{Request: req}); err != nil && x.again { //nolint:bodyclose // it has none
+		x.call.Record(x.ctx, retry.Ended(x.ctx, false)) // the context ended during a wait
 	}
 	return x.call.Result()
 }
 
-// RoundTrip makes one attempt. The outcome stays with x.call, where the library
-// can neither discard it nor wrap it in an error that quotes the query.
-func (x *exchange) RoundTrip(req *http.Request) (*http.Response, error) {
-	ctx := req.Context()
-	x.wait, x.again = x.call.Record(ctx, x.try(ctx))
-	return &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody}, nil
+func (x *exchange) checkRetry(context.Context, *http.Response, error) (bool, error) {
+	return x.again, nil
 }
 
-func (x *exchange) try(callCtx context.Context) retry.Outcome {
-	token, err := link.Token(callCtx, x.conn.options.Token)
+func (x *exchange) backoff(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return x.wait }
+
+// RoundTrip makes one attempt. The outcome stays with x.call, where the client
+// above can neither discard it, follow its redirect, nor wrap it in an error that
+// quotes the query. The client sees only the headers, for its cookie jar.
+func (x *exchange) RoundTrip(req *http.Request) (*http.Response, error) {
+	seen := &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody}
+	x.wait, x.again = x.call.Record(x.ctx, x.try(req, &seen.Header))
+	return seen, nil
+}
+
+func (x *exchange) try(outer *http.Request, header *http.Header) retry.Outcome {
+	token, err := link.Token(x.ctx, x.conn.options.Token)
 	if err != nil {
 		return retry.Outcome{Err: err, Final: true}
 	}
-	if callCtx.Err() != nil {
-		return retry.Ended(callCtx, false)
+	if x.ctx.Err() != nil {
+		return retry.Ended(x.ctx, false)
 	}
 
-	// Nothing has left if a connection was sought and none was got. An HTTP client
+	// Nothing has left if a connection was sought and none was got. A transport
 	// that reports neither may have sent anything.
-	var sought, got atomic.Bool
-	ctx, cancel := context.WithCancelCause(httptrace.WithClientTrace(callCtx, &httptrace.ClientTrace{
-		GetConn: func(string) { sought.Store(true) },
-		GotConn: func(httptrace.GotConnInfo) { got.Store(true) },
+	var progress struct{ sought, got atomic.Bool }
+	ctx, cancel := context.WithCancel(httptrace.WithClientTrace(outer.Context(), &httptrace.ClientTrace{
+		GetConn: func(string) { progress.sought.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) { progress.got.Store(true) },
 	}))
-	defer cancel(nil)
-	stopClock := func() bool { return false }
-	if timeout := x.call.ReplyTimeout(callCtx); timeout > 0 {
-		stopClock = time.AfterFunc(timeout, func() { cancel(retry.Overdue.Err) }).Stop
+	defer cancel()
+	var clock *time.Timer
+	if at := x.call.OverdueAt(x.ctx); !at.IsZero() {
+		clock = time.AfterFunc(time.Until(at), cancel)
 	}
 
-	resp, err := x.conn.client.Do(x.request(ctx, token))
-	stopClock() // a long body may take its time
+	resp, err := x.conn.client.Transport.RoundTrip(x.request(ctx, token, outer.Header["Cookie"]))
+	if clock != nil {
+		clock.Stop() // a long body may take its time
+	}
 	var body []byte
 	if err == nil {
 		defer resp.Body.Close()
+		*header = resp.Header
 		body, err = readBody(resp, x.conn.options.MaxBodySize)
 	}
-	sent := got.Load() || !sought.Load()
+	sent := resp != nil || progress.got.Load() || !progress.sought.Load()
 	switch {
+	case err == nil && resp.StatusCode/100 == 2:
+		return retry.Outcome{Reply: &aichat.Reply{Status: resp.StatusCode, Data: body}}
 	case err == nil:
-		if resp.StatusCode/100 != 2 {
-			body = link.Redact(body, token)
-		}
-		return retry.Outcome{Reply: &aichat.Reply{Status: resp.StatusCode, Data: body, RetryAfter: retryAfter(resp.Header)}}
-	case callCtx.Err() != nil:
-		return retry.Ended(callCtx, sent)
+		return retry.Outcome{Reply: &aichat.Reply{Status: resp.StatusCode, Data: link.Redact(body, token), RetryAfter: retryAfter(resp.Header)}}
+	case x.ctx.Err() != nil:
+		return retry.Ended(x.ctx, sent)
 	case ctx.Err() != nil:
 		return retry.Outcome{Err: retry.Overdue.Err, Sent: sent}
 	}
 	return failure(err, x.target.url.Host, sent)
 }
 
-func (x *exchange) request(ctx context.Context, token string) *http.Request {
+func (x *exchange) request(ctx context.Context, token string, cookies []string) *http.Request {
 	t := &x.target
-	req := &http.Request{Method: t.route.Method, URL: &t.url, Header: http.Header{"Accept": {"application/json"}}}
+	req := (&http.Request{Method: t.route.Method, URL: &t.url, Header: http.Header{}}).WithContext(ctx)
 	if token != "" {
 		req.Header["Authorization"] = []string{x.conn.options.AuthScheme + token}
+	}
+	if cookies != nil {
+		req.Header["Cookie"] = cookies
 	}
 	switch {
 	case t.body != nil:
@@ -143,13 +152,10 @@ func (x *exchange) request(ctx context.Context, token string) *http.Request {
 		// net/http repeats a GET on its own unless it has a body that cannot be read twice.
 		req.Body = io.NopCloser(bytes.NewReader(nil))
 	}
-	return req.WithContext(ctx)
+	return req
 }
 
 func failure(err error, host string, sent bool) retry.Outcome {
-	if e, ok := errors.AsType[*url.Error](err); ok {
-		err = e.Err // the wrapper quotes the query
-	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case errors.Is(err, aichat.ErrUnexpectedReply):
@@ -197,6 +203,7 @@ func (x *exchange) misrouted(command string, reply *aichat.Reply) error {
 	var why string
 	switch status := reply.Status; {
 	case status/100 == 3:
+		// Following it would turn a POST into a GET, and could take the token elsewhere.
 		why = "a redirect is refused; use the URL that it leads to as the base URL"
 	case status != http.StatusNotFound && status != http.StatusMethodNotAllowed, isModuleError(reply.Data):
 		return nil

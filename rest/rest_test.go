@@ -206,7 +206,7 @@ func TestRepliesThatAreNotTheModules(t *testing.T) {
 		"not valid JSON":                             reply(200, "<h1>Sign in</h1>"),
 		"over the limit of 16777216 bytes":           reply(200, strings.Repeat(" ", 17<<20)),
 		"over the limit":                             reply(200, "", "Content-Length", "99999999999"),
-		"exceeded max depth":                         reply(200, strings.Repeat("[", 1_000_000)),
+		"max depth":                                  reply(200, strings.Repeat("[", 1_000_000)),
 	} {
 		s := serve(t, handle)
 		err := call(t.Context(), connect(t, s.URL, rest.Options{HTTPClient: s.Client()}), safe)

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
+	"time"
 
 	"github.com/go-faster/jx"
 
@@ -28,6 +29,7 @@ type attempt struct {
 	number         int
 	command, token string
 	data           []byte
+	overdueAt      time.Time // zero for never
 
 	// The session sets these under its lock, and closes done last.
 	place   uint64 // among the frames written, from 1; 0 until then

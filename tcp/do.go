@@ -63,10 +63,8 @@ func (c *Conn) try(ctx context.Context, call *retry.Call, a *attempt) retry.Outc
 		return retry.Ended(ctx, false)
 	}
 
+	a.overdueAt = call.OverdueAt(ctx)
 	s.send(a)
-	if timeout := call.ReplyTimeout(ctx); timeout > 0 {
-		defer time.AfterFunc(timeout, func() { s.withdraw(a, retry.Overdue) }).Stop()
-	}
 	select {
 	case <-a.done:
 	case <-ctx.Done():

@@ -21,6 +21,8 @@ const (
 	maxBatch = 64 << 10
 	// maxQueued bounds the requests that wait to be written.
 	maxQueued = 64 << 20
+	// minSweepInterval keeps many overdue replies from costing a sweep each.
+	minSweepInterval = 20 * time.Millisecond
 )
 
 var errQueueFull = fmt.Errorf("over %d MiB of requests are waiting for the connection", maxQueued>>20)
@@ -43,6 +45,8 @@ type session struct {
 	flushing bool
 	written  uint64 // frames
 	answered uint64 // the latest frame that the server has shown it has read
+	sweeper  *time.Timer
+	sweepAt  time.Time // zero while the sweeper is not set
 }
 
 func newSession(socket, stream net.Conn, writeTimeout time.Duration) *session {
@@ -58,12 +62,13 @@ func newSession(socket, stream net.Conn, writeTimeout time.Duration) *session {
 func (s *session) send(a *attempt) {
 	s.mu.Lock()
 	if err := s.failure(); err != nil || s.queued > maxQueued {
-		s.finish(a, s.refusal(err))
+		s.finish(a, refusal(err))
 		s.mu.Unlock()
 		return
 	}
 	if a.done != nil {
 		s.pending[a.id] = a
+		s.sweepBy(a.overdueAt)
 	}
 	s.queue, s.queued = append(s.queue, a), s.queued+a.size()
 	switch {
@@ -81,7 +86,7 @@ func (s *session) send(a *attempt) {
 	s.mu.Unlock()
 }
 
-func (s *session) refusal(err error) retry.Outcome {
+func refusal(err error) retry.Outcome {
 	if err == nil {
 		return retry.Outcome{Err: errQueueFull, Final: true}
 	}
@@ -143,7 +148,7 @@ func (s *session) reject(id uint64, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if a := s.pending[id]; a != nil {
-		s.finish(a, retry.Outcome{Err: err, Sent: true, Final: true})
+		s.finish(a, retry.Outcome{Err: err, Final: true})
 	}
 }
 
@@ -153,13 +158,41 @@ func (s *session) withdraw(a *attempt, o retry.Outcome) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.pending[a.id] == a {
-		o.Sent = a.place > 0
 		s.finish(a, o)
 	}
 }
 
+// sweepBy sees that sweep runs by the given time. One timer serves all attempts,
+// which is much cheaper than one each.
+func (s *session) sweepBy(at time.Time) {
+	switch {
+	case at.IsZero(), !s.sweepAt.IsZero() && !at.Before(s.sweepAt):
+		return
+	case s.sweeper == nil:
+		s.sweeper = time.AfterFunc(time.Until(at), s.sweep)
+	default:
+		s.sweeper.Reset(max(time.Until(at), minSweepInterval))
+	}
+	s.sweepAt = at
+}
+
+// sweep ends the attempts whose replies are overdue.
+func (s *session) sweep() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sweepAt = time.Time{}
+	now := time.Now()
+	for _, a := range s.pending {
+		if a.overdueAt.IsZero() || a.overdueAt.After(now) {
+			s.sweepBy(a.overdueAt)
+		} else {
+			s.finish(a, retry.Overdue)
+		}
+	}
+}
+
 func (s *session) finish(a *attempt, o retry.Outcome) {
-	if a.place == 0 {
+	if o.Sent = a.place > 0; !o.Sent {
 		if i := slices.Index(s.queue, a); i >= 0 {
 			s.queue, s.queued = slices.Delete(s.queue, i, i+1), s.queued-a.size()
 		}
@@ -179,10 +212,11 @@ func (s *session) kill(cause error) {
 	s.mu.Lock()
 	if s.err.CompareAndSwap(nil, &cause) {
 		s.queue, s.queued = nil, 0
+		if s.sweeper != nil {
+			s.sweeper.Stop()
+		}
 		for _, a := range s.pending {
-			o := s.refusal(cause)
-			o.Sent = a.place > 0
-			s.finish(a, o)
+			s.finish(a, refusal(cause))
 		}
 	}
 	s.mu.Unlock()

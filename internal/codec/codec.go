@@ -11,17 +11,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/shopspring/decimal"
-
-	"github.com/aichat/aichat/blocks"
-)
-
-// maxUnix is the end of the year 9999. A larger time is in another unit.
-const maxUnix = 253402300799
-
-var (
-	errNotFlag    = errors.New("want true, false, 1 or 0")
-	errNotTime    = errors.New("want a time in unix seconds")
-	errNotDecimal = errors.New("want a number of at most 100 characters")
 )
 
 var writing = json.WithMarshalers(json.JoinMarshalers(
@@ -40,12 +29,12 @@ var reading = json.JoinOptions(
 	jsontext.AllowInvalidUTF8(true),
 	jsontext.AllowDuplicateNames(true),
 	json.WithUnmarshalers(json.JoinUnmarshalers(
-		json.UnmarshalFromFunc(readFlag),
-		json.UnmarshalFromFunc(readTime),
-		json.UnmarshalFromFunc(readNullDecimal),
-		json.UnmarshalFromFunc(func(d *jsontext.Decoder, out *decimal.Decimal) error {
+		json.UnmarshalFunc(Flag),
+		json.UnmarshalFunc(Time),
+		json.UnmarshalFunc(Decimal),
+		json.UnmarshalFunc(func(raw []byte, out *decimal.Decimal) error {
 			var n decimal.NullDecimal
-			err := readNullDecimal(d, &n)
+			err := Decimal(raw, &n)
 			*out = n.Decimal
 			return err
 		}),
@@ -114,55 +103,6 @@ func writeTime(e *jsontext.Encoder, t time.Time) error {
 
 func writeDecimal(e *jsontext.Encoder, d decimal.Decimal) error {
 	return e.WriteValue(jsontext.Value(d.String()))
-}
-
-// readScalar leaves exactness and the limits on numbers to package blocks.
-func readScalar(d *jsontext.Decoder) (v blocks.Value, err error) {
-	raw, err := d.ReadValue()
-	if err == nil {
-		err = v.UnmarshalJSON(raw)
-	}
-	return v, err
-}
-
-func readFlag(d *jsontext.Decoder, out *bool) error {
-	v, err := readScalar(d)
-	switch v.String() {
-	case "true", "1":
-		*out = true
-	case "false", "0", "":
-		*out = false
-	default:
-		return errNotFlag
-	}
-	return err
-}
-
-func readTime(d *jsontext.Decoder, out *time.Time) error {
-	v, err := readScalar(d)
-	if err != nil {
-		return err
-	}
-	switch seconds, ok := v.Int64(); {
-	case v.IsEmpty(), ok && seconds == 0:
-		*out = time.Time{}
-	case ok && 0 < seconds && seconds <= maxUnix:
-		*out = time.Unix(seconds, 0).UTC()
-	default:
-		return errNotTime
-	}
-	return nil
-}
-
-func readNullDecimal(d *jsontext.Decoder, out *decimal.NullDecimal) error {
-	v, err := readScalar(d)
-	if err != nil {
-		return err
-	}
-	if out.Decimal, out.Valid = v.Decimal(); !out.Valid && !v.IsEmpty() || v.Kind() == blocks.KindBool {
-		return errNotDecimal
-	}
-	return nil
 }
 
 // Check returns an error unless data is one JSON value.

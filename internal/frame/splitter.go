@@ -12,6 +12,7 @@ const (
 
 	idleBufferSize = 4 << 10
 	busyBufferSize = 64 << 10
+	maxPooledSize  = 1 << 20
 	// edgeSize is how much of each end of an oversized frame is shown.
 	edgeSize = 512
 )
@@ -19,7 +20,7 @@ const (
 // Terminator ends every frame on TCP. A bare "\n" ends nothing.
 const Terminator = "\r\n"
 
-var busyBuffers = sync.Pool{New: func() any { return new([busyBufferSize]byte) }}
+var busyBuffers = sync.Pool{New: func() any { return new(make([]byte, busyBufferSize)) }}
 
 // A Splitter cuts a TCP stream into frames. It holds a large buffer only while
 // a frame is half read, so an idle connection stays small.
@@ -42,7 +43,7 @@ type Splitter struct {
 // Run reads until r fails, and returns its error.
 func (s *Splitter) Run(r io.Reader) error {
 	idle := make([]byte, idleBufferSize)
-	var busy *[busyBufferSize]byte
+	var busy *[]byte
 	buf, held := idle, 0 // buf[:held] is the start of a frame
 	for {
 		n, err := r.Read(buf[held:])
@@ -63,13 +64,15 @@ func (s *Splitter) Run(r io.Reader) error {
 				busyBuffers.Put(busy)
 				busy = nil
 			}
-		case len(rest) == len(buf) && len(buf) >= busyBufferSize:
-			buf = make([]byte, min(4*len(buf), s.Limit+len(Terminator)))
-		case len(rest) < busyBufferSize:
-			if busy == nil {
-				busy = busyBuffers.Get().(*[busyBufferSize]byte)
+		case busy == nil:
+			busy = busyBuffers.Get().(*[]byte)
+			buf = *busy
+		case len(rest) == len(buf):
+			if buf = make([]byte, min(4*len(buf), s.Limit+len(Terminator))); len(buf) <= maxPooledSize {
+				*busy = buf
 			}
-			buf = busy[:]
+		case len(rest) < len(*busy):
+			buf = *busy
 		}
 		if held = len(rest); held > 0 && &rest[0] != &buf[0] {
 			copy(buf, rest)

@@ -31,7 +31,7 @@ type Outcome struct {
 	Final bool // with Err: another attempt would end the same way
 }
 
-// Overdue is the outcome of an attempt that outlasted [Call.ReplyTimeout].
+// Overdue is the outcome of an attempt that reached [Call.OverdueAt].
 var Overdue = Outcome{Err: errors.New("no reply came on the connection"), Sent: true}
 
 // Ended is the outcome of an attempt that its context cut short.
@@ -68,17 +68,17 @@ func (c *Call) Attempts() int { return c.attempts }
 // Resendable reports whether the request may be sent after it may have arrived.
 func (c *Call) Resendable() bool { return c.resendable }
 
-// ReplyTimeout returns how long the next attempt should wait for its reply, or
-// 0 for as long as the context allows.
-func (c *Call) ReplyTimeout(ctx context.Context) time.Duration {
+// OverdueAt returns when an attempt that starts now should take its reply for
+// lost, or the zero time if it should wait as long as the context allows.
+func (c *Call) OverdueAt(ctx context.Context) time.Time {
 	if !c.resendable || c.attempts+1 >= c.policy.Attempts {
-		return 0
+		return time.Time{}
 	}
-	timeout := c.policy.ReplyTimeout << min(c.attempts, 16)
-	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < c.worthCutting(timeout) {
-		return 0
+	now, timeout := time.Now(), c.policy.ReplyTimeout<<min(c.attempts, 16)
+	if deadline, ok := ctx.Deadline(); ok && deadline.Sub(now) < c.worthCutting(timeout) {
+		return time.Time{}
 	}
-	return timeout
+	return now.Add(timeout)
 }
 
 // worthCutting returns how much time must be left for an attempt to be cut. After

@@ -1,0 +1,139 @@
+// Package jsonread adds to jx what reading blocks and runs needs: errors that
+// give the path to a fault and the type found there, and never quote the data.
+package jsonread
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/go-faster/jx"
+	"github.com/segmentio/asm/utf8"
+)
+
+// Blocks reads a list into a *blocks.List from the middle of a document, which
+// saves a pass over every table. Package blocks sets it, so that jx stays out of
+// its API.
+var Blocks func(d *jx.Decoder, list any) error
+
+// Document reads data, which must be one JSON value, with read. Bad UTF-8, which
+// jx would pass through, is replaced.
+func Document(data []byte, read func(*jx.Decoder) error) error {
+	if !utf8.Valid(data) {
+		data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
+	}
+	d := jx.DecodeBytes(data)
+	err := read(d)
+	if err == nil && d.Next() == jx.Invalid && d.Skip() == io.EOF { //nolint:errorlint // a wrapped EOF is a value cut short
+		return nil
+	}
+	// jx's own errors quote a byte, and have some words for each level of nesting.
+	if err == nil || !jx.Valid(data) {
+		return ErrSyntax
+	}
+	return err
+}
+
+// ErrSyntax is the error for what is not one JSON value.
+var ErrSyntax = errors.New("not valid JSON, or nested too deep")
+
+// Object calls member for each member of an object.
+func Object(d *jx.Decoder, member func(d *jx.Decoder, key []byte) error) error {
+	if d.Next() != jx.Object {
+		return Mismatch(d, jx.Object)
+	}
+	object, err := d.ObjIter()
+	if err != nil {
+		return err
+	}
+	for object.Next() {
+		if err := member(d, object.Key()); err != nil {
+			return Within(string(object.Key()), err)
+		}
+	}
+	return object.Err()
+}
+
+// OptionalObject is Object, but takes null too.
+func OptionalObject(d *jx.Decoder, member func(d *jx.Decoder, key []byte) error) error {
+	if d.Next() == jx.Null {
+		return d.Null()
+	}
+	return Object(d, member)
+}
+
+// Array calls element for each element of an array.
+func Array(d *jx.Decoder, element func(*jx.Decoder) error) error {
+	if d.Next() != jx.Array {
+		return Mismatch(d, jx.Array)
+	}
+	array, err := d.ArrIter()
+	if err != nil {
+		return err
+	}
+	for i := 0; array.Next(); i++ {
+		if err := element(d); err != nil {
+			return Within(strconv.Itoa(i), err)
+		}
+	}
+	return array.Err()
+}
+
+// List reads an array into a slice that is not nil, or null into one that is.
+func List[T any](d *jx.Decoder, element func(*jx.Decoder, *T) error) ([]T, error) {
+	if d.Next() == jx.Null {
+		return nil, d.Null()
+	}
+	list := []T{}
+	err := Array(d, func(d *jx.Decoder) error {
+		if len(list) == 0 {
+			list = make([]T, 0, 8)
+		}
+		var zero T
+		list = append(list, zero)
+		return element(d, &list[len(list)-1])
+	})
+	return list, err
+}
+
+// Text lends a string's bytes, and gives none for null.
+func Text(d *jx.Decoder) ([]byte, error) {
+	switch d.Next() {
+	case jx.Null:
+		return nil, d.Null()
+	case jx.String:
+		return d.StrBytes()
+	}
+	return nil, Mismatch(d, jx.String)
+}
+
+// String reads a string, and null as "".
+func String[S ~string](d *jx.Decoder, s *S) error {
+	text, err := Text(d)
+	*s = S(text)
+	return err
+}
+
+// Mismatch is the error for a next value that is not of the wanted type.
+func Mismatch(d *jx.Decoder, want jx.Type) error {
+	return fmt.Errorf("want a JSON %s, got %s", want, d.Next())
+}
+
+// Within puts a step before the path of err, as in rows/3/profit.
+func Within(step string, err error) error {
+	step = fmt.Sprintf("%.40s", step)
+	if inner, ok := errors.AsType[*pathError](err); ok {
+		return &pathError{step + "/" + inner.path, inner.err}
+	}
+	return &pathError{step, err}
+}
+
+type pathError struct {
+	path string
+	err  error
+}
+
+func (e *pathError) Error() string { return e.path + ": " + e.err.Error() }
+func (e *pathError) Unwrap() error { return e.err }
