@@ -1,6 +1,8 @@
 package aichat
 
 import (
+	"slices"
+
 	"github.com/go-faster/jx"
 
 	"github.com/aichat/aichat/internal/codec"
@@ -20,7 +22,7 @@ func read[T any](d *jx.Decoder, convert func([]byte, *T) error, into *T) error {
 	if err != nil {
 		return err
 	}
-	return convert(raw, into)
+	return convert(slices.Clip(raw), into)
 }
 
 func byTags[T any](raw []byte, into *T) error { return codec.Unmarshal(raw, into) }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptrace"
+	"net/url"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -24,15 +25,9 @@ import (
 // Do implements [aichat.Transport].
 func (c *Conn) Do(ctx context.Context, req *aichat.Request) (*aichat.Reply, error) {
 	t, err := c.target(req)
-	if c.ctx.Err() != nil {
-		err = aichat.ErrClosed
-	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", aichat.ErrNotSent, err)
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(c.ctx, func() { cancel(aichat.ErrClosed) })()
 
 	x := &exchange{conn: c, ctx: ctx, target: t, call: retry.Begin(&c.options.Retry, req)}
 	reply, err := x.run()
@@ -75,7 +70,11 @@ func (x *exchange) checkRetry(context.Context, *http.Response, error) (bool, err
 	return x.again, nil
 }
 
-func (x *exchange) backoff(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return x.wait }
+// backoff does the waiting itself, for the library's would not notice Close.
+func (x *exchange) backoff(_, _ time.Duration, _ int, _ *http.Response) time.Duration {
+	retry.Pause(x.ctx, x.conn.ctx, x.wait)
+	return 0
+}
 
 // RoundTrip makes one attempt. The outcome stays with x.call, where the client
 // above can neither discard it, follow its redirect, nor wrap it in an error that
@@ -87,6 +86,9 @@ func (x *exchange) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func (x *exchange) try(outer *http.Request, header *http.Header) retry.Outcome {
+	if x.conn.ctx.Err() != nil {
+		return retry.Outcome{Err: aichat.ErrClosed, Final: true}
+	}
 	token, err := link.Token(x.ctx, x.conn.options.Token)
 	if err != nil {
 		return retry.Outcome{Err: err, Final: true}
@@ -103,6 +105,7 @@ func (x *exchange) try(outer *http.Request, header *http.Header) retry.Outcome {
 		GotConn: func(httptrace.GotConnInfo) { progress.got.Store(true) },
 	}))
 	defer cancel()
+	defer context.AfterFunc(x.conn.ctx, cancel)()
 	var clock *time.Timer
 	if at := x.call.OverdueAt(x.ctx); !at.IsZero() {
 		clock = time.AfterFunc(time.Until(at), cancel)
@@ -126,6 +129,8 @@ func (x *exchange) try(outer *http.Request, header *http.Header) retry.Outcome {
 		return retry.Outcome{Reply: &aichat.Reply{Status: resp.StatusCode, Data: link.Redact(body, token), RetryAfter: retryAfter(resp.Header)}}
 	case x.ctx.Err() != nil:
 		return retry.Ended(x.ctx, sent)
+	case x.conn.ctx.Err() != nil:
+		return retry.Outcome{Err: aichat.ErrClosed, Sent: sent, Final: true}
 	case ctx.Err() != nil:
 		return retry.Outcome{Err: retry.Overdue.Err, Sent: sent}
 	}
@@ -156,6 +161,9 @@ func (x *exchange) request(ctx context.Context, token string, cookies []string) 
 }
 
 func failure(err error, host string, sent bool) retry.Outcome {
+	if e, ok := errors.AsType[*url.Error](err); ok {
+		err = e.Err // from a client within the caller's transport; it quotes the query
+	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case errors.Is(err, aichat.ErrUnexpectedReply):

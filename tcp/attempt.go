@@ -38,11 +38,10 @@ type attempt struct {
 	done    chan struct{} // nil if nobody waits
 }
 
-func (a *attempt) appendFrame(buf []byte) []byte {
+func (a *attempt) writeFrame(w *jx.Writer) {
 	var extID [8]byte
 	binary.BigEndian.PutUint64(extID[:], a.id<<4|uint64(a.number&0xf))
 
-	w := jx.Writer{Buf: buf}
 	w.RawStr(`{"command":`)
 	w.Str(a.command)
 	w.RawStr(`,"extID":"`)
@@ -52,7 +51,6 @@ func (a *attempt) appendFrame(buf []byte) []byte {
 	w.RawStr(`,"data":`)
 	w.Raw(a.data)
 	w.RawStr("}" + frame.Terminator)
-	return w.Buf
 }
 
 // size is near enough to the frame's for setting limits.

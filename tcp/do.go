@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -26,11 +25,7 @@ func (c *Conn) Do(ctx context.Context, req *aichat.Request) (*aichat.Reply, erro
 		if !again {
 			return call.Result()
 		}
-		select { // if either context ends, the next attempt says so
-		case <-time.After(wait):
-		case <-ctx.Done():
-		case <-c.ctx.Done():
-		}
+		retry.Pause(ctx, c.ctx, wait)
 	}
 }
 

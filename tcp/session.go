@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/go-faster/jx"
+
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/internal/retry"
 )
@@ -27,7 +29,7 @@ const (
 
 var errQueueFull = fmt.Errorf("over %d MiB of requests are waiting for the connection", maxQueued>>20)
 
-var batches = sync.Pool{New: func() any { return new([]byte) }}
+var batches = sync.Pool{New: func() any { return new(jx.Writer) }}
 
 // A session is one socket and the attempts on it. Nothing carries over to the
 // next, so what an old connection delivers late finds no one.
@@ -111,24 +113,24 @@ func (s *session) flush() {
 // writeBatch writes from the head of the queue. It is called with the lock
 // held, and lets go of it while it writes.
 func (s *session) writeBatch() {
-	batch := batches.Get().(*[]byte)
-	buf, n := (*batch)[:0], 0
-	for ; n < len(s.queue) && len(buf) < maxBatch; n++ {
+	batch := batches.Get().(*jx.Writer)
+	n := 0
+	for batch.Reset(); n < len(s.queue) && len(batch.Buf) < maxBatch; n++ {
 		a := s.queue[n]
+		a.writeFrame(batch)
 		s.written++
-		buf, a.place, s.queued = a.appendFrame(buf), s.written, s.queued-a.size()
+		a.place, s.queued = s.written, s.queued-a.size()
 	}
 	s.queue = slices.Delete(s.queue, 0, n)
 	s.mu.Unlock()
 	defer s.mu.Lock()
 
 	if n > 0 {
-		if _, err := s.stream.Write(buf); err != nil {
+		if _, err := s.stream.Write(batch.Buf); err != nil {
 			s.kill(err)
 		}
 	}
-	if cap(buf) <= 2*maxBatch {
-		*batch = buf
+	if cap(batch.Buf) <= 2*maxBatch {
 		batches.Put(batch)
 	}
 }

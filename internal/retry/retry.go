@@ -121,6 +121,19 @@ func (c *Call) Record(ctx context.Context, o Outcome) (wait time.Duration, again
 	return wait, !ok || wait < time.Until(deadline)
 }
 
+// Pause waits between attempts. If the call's context or the transport's ends
+// first, the next attempt says so.
+func Pause(call, transport context.Context, wait time.Duration) {
+	if wait <= 0 {
+		return
+	}
+	select {
+	case <-time.After(wait):
+	case <-call.Done():
+	case <-transport.Done():
+	}
+}
+
 func (o Outcome) mayHaveRun() bool {
 	if o.Reply != nil {
 		return o.Reply.Status >= http.StatusInternalServerError
