@@ -82,7 +82,7 @@ func (c *conformCmd) config(e *env) (config conformance.Config, err error) {
 	config = conformance.Config{
 		URL: s.url, EventsURL: s.eventsURL, Token: aichat.StaticToken(s.token), Login: s.login, AuthScheme: s.authScheme, Routes: s.routes,
 		Write: c.Write, ReloadKnowledge: c.ReloadKnowledge, MaxBlocks: c.MaxBlocks, MaxBlockRows: c.MaxBlockRows,
-		Timeout: c.Timeout, AnswerTimeout: c.AnswerTimeout, Progress: progressByTopic(e),
+		Timeout: c.Timeout, AnswerTimeout: c.AnswerTimeout, Progress: progressByTopic(e, c.Write),
 	}
 	if manager != "" {
 		config.ManagerToken = aichat.StaticToken(manager)
@@ -92,11 +92,14 @@ func (c *conformCmd) config(e *env) (config conformance.Config, err error) {
 
 // progressByTopic prints a line as each topic is first reached, which suits a
 // log as well as a terminal.
-func progressByTopic(e *env) func(name string, n, total int) {
+func progressByTopic(e *env, write bool) func(name string, n, total int) {
 	seen := map[string]bool{}
 	return func(name string, n, total int) {
 		if topic, _, _ := strings.Cut(name, "/"); !seen[topic] {
 			seen[topic] = true
+			if topic == "run" && write {
+				topic += ": asking, and waiting for the answers"
+			}
 			e.statusf("%3d/%d %s", n, total, topic)
 		}
 	}

@@ -40,6 +40,7 @@ type answer struct {
 
 func (a *answer) state() aichat.RunState { return aichat.RunState(a.run.str("state")) }
 func (a *answer) completed() bool        { return a.state() == aichat.RunCompleted }
+func (a *answer) failed() bool           { return a.state() == aichat.RunFailed }
 
 func (a *answer) blocks() value {
 	if blocks := a.run.get("blocks"); !blocks.missing() {
@@ -161,10 +162,11 @@ func (s *session) askAll() (answers []*answer) {
 
 // noteRuns records what the answers show of the dialect.
 func (s *session) noteRuns(answers []*answer) {
-	partial, empty := false, false
+	partial, blank := false, false
 	for _, a := range where(answers, (*answer).completed) {
 		partial = partial || slices.ContainsFunc(a.drafts, func(run value) bool { return run.str("content") != "" })
-		empty = empty || a.typing || len(a.drafts) > 2
+		// Reads may all have come before the first delta, unless there were several.
+		blank = blank || a.typing || len(a.drafts) > 2
 		if !slices.ContainsFunc(a.events, is(eventDelta)) {
 			continue
 		}
@@ -176,7 +178,7 @@ func (s *session) noteRuns(answers []*answer) {
 			note(&s.dialect.AccountSwitch, len(a.others.eventsOf(a)) == 0, "needed", "not needed")
 		}
 	}
-	if partial || empty {
+	if partial || blank {
 		note(&s.dialect.UnfinishedContent, partial, "text so far", "empty")
 	}
 }

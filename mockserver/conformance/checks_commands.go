@@ -74,7 +74,7 @@ func (s *session) exercise(command string) {
 			s.sample(k)
 			return
 		case k.update:
-			s.rename(s.sample(k))
+			s.alter(s.sample(k))
 			return
 		case k.remove:
 			s.remove(s.fresh(k))

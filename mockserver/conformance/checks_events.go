@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"bytes"
 	"cmp"
 	"regexp"
 	"slices"
@@ -45,6 +44,22 @@ func (a *answer) spelling() string {
 		b.WriteString(letters[e.kind])
 	}
 	return b.String()
+}
+
+// paired reports whether each tool that started then completed. Tools may overlap.
+func paired(spelling string) bool {
+	open := 0
+	for _, letter := range spelling {
+		switch letter {
+		case '(':
+			open++
+		case ')':
+			if open--; open < 0 {
+				return false
+			}
+		}
+	}
+	return open == 0
 }
 
 // order names a run's events, with one name for a stretch of the same.
@@ -211,12 +226,8 @@ var eventChecks = []check{
 		meaning: "Progress is shown out of order, or a stream ends only when it polls after a silence.", mend: mendPolling,
 		run: func(s *session) {
 			for _, a := range s.heardWhole() {
-				spelling, open := strings.ReplaceAll(a.spelling(), "b", ""), 0
-				for _, letter := range spelling {
-					open += map[rune]int{'(': 1, ')': -1}[letter]
-					expect(open >= 0, "%s", a.order())
-				}
-				expect(open == 0 && completedOrder.MatchString(spelling), "%s", a.order())
+				spelling := strings.ReplaceAll(a.spelling(), "b", "")
+				expect(paired(spelling) && completedOrder.MatchString(spelling), "%s", a.order())
 			}
 		},
 	},
@@ -314,8 +325,7 @@ var eventChecks = []check{
 		rule:    `A failed run's last event is ai.run.failed, with an "errorCode".`,
 		meaning: "A stream may end only when it polls after a silence. RunError.Code comes from the run.", mend: mendPolling,
 		run: func(s *session) {
-			failed := where(s.heard(), func(a *answer) bool { return a.state() == aichat.RunFailed })
-			for _, a := range some(failed, unprovoked) {
+			for _, a := range some(where(s.heard(), (*answer).failed), unprovoked) {
 				last := a.events[len(a.events)-1]
 				expect(last.kind == eventFailed && last.data.str("errorCode") != "", "%s with %v", word(last.kind), last.data)
 			}
@@ -335,8 +345,7 @@ var eventChecks = []check{
 				if a.who == mine.who {
 					other = theirs
 				}
-				leaked := slices.ContainsFunc(other.feed.sofar().events, func(e event) bool { return bytes.Contains(e.frame, fill("?", a.runID)) })
-				expect(!leaked, "an event of the %s's run on the %s's connection", a.who.name, other.who.name)
+				expect(len(other.feed.eventsOf(a)) == 0, "an event of the %s's run on the %s's connection", a.who.name, other.who.name)
 			}
 		},
 	},

@@ -26,13 +26,14 @@ func (r *record) keeps(reply value, except string) {
 	}
 }
 
-// rename updates one field that does no harm, and leaves the mark.
-func (s *session) rename(r *record) (field string, to, updated value) {
+// alter updates one field that does no harm, and leaves the mark.
+func (s *session) alter(r *record) (field string, to, updated value) {
 	switch field, to = "name", fill("?", r.mark+" changed"); r.kind {
 	case conversations:
 		field = "title"
 	case bindings:
-		field, to = "channel", value(`"push"`)
+		events := s.workflowEvents()
+		field, to = "event", fill("?", events[len(events)-1].str("event"))
 	}
 	return field, to, s.change(r, field, to)
 }
@@ -63,7 +64,7 @@ var managerChecks = []check{
 		run: func(s *session) {
 			each(kinds, func(k *kind) {
 				r := s.sample(k)
-				field, to, updated := s.rename(r)
+				field, to, updated := s.alter(r)
 				expect(updated.get(field).missing() || updated.get(field).equal(to), "a %s with its %q as before", k.name, field)
 				r.keeps(updated, field)
 			})
@@ -76,7 +77,7 @@ var managerChecks = []check{
 		run: func(s *session) {
 			each(kinds, func(k *kind) {
 				r := s.fresh(k)
-				need(!r.gone, "the server enabled a binding, which was deleted at once")
+				r.needPresent()
 				expect(s.find(r) != nil, "a new %s missing from its list", k.name)
 				s.remove(r)
 				expect(s.find(r) == nil, "a deleted %s in its list", k.name)
@@ -118,7 +119,7 @@ var managerChecks = []check{
 		rule:    "trade.opened, trade.closed, deposit.created and withdrawal.created can be bound.",
 		meaning: "A binding for such an event is refused.", mend: "Take the names from Workflows.ListEvents.",
 		run: func(s *session) {
-			listed := some(s.page("MngGetAIWorkflowEvents").rows(), "the list of events is empty")
+			listed := s.workflowEvents()
 			need(listed[0].str("event") != "", `an event had no "event"`)
 			for _, name := range []string{"trade.opened", "trade.closed", "deposit.created", "withdrawal.created"} {
 				expect(rowWith(listed, "event", fill("?", name)) != nil, "no %s", name)
@@ -148,7 +149,7 @@ var managerChecks = []check{
 	{
 		name: "audit/usage", grade: Assumed,
 		rule:    `A usage row's "day" is YYYY-MM-DD, and no two rows have the same day, agent and model.`,
-		meaning: "AllUsage takes such rows for repeats and drops them, so spend is undercounted.", mend: "Page with Audit.ListUsage. " + mendReply,
+		meaning: "AllUsage may take such rows for repeats and drop them, so that spend is undercounted.", mend: "Page with Audit.ListUsage. " + mendReply,
 		run: func(s *session) {
 			seen := map[[3]string]bool{}
 			for _, row := range some(s.page("MngGetAIUsageByFilter").rows(), "there is no usage") {
@@ -180,8 +181,8 @@ func (s *session) testTemplate() value {
 	return s.call(r.who, "MngTestAIPromptTemplate", fill(`{"templateId":?,"variables":{"name":?}}`, r.recordID, s.nonce))
 }
 
-func (s *session) testBinding() value {
+func (s *session) testBinding() {
 	r := s.sample(bindings)
-	need(!r.gone, "the server enabled a binding, which was deleted at once")
-	return s.call(r.who, "MngTestAIWorkflowBinding", fill(`{"bindingId":?}`, r.recordID))
+	r.needPresent()
+	s.call(r.who, "MngTestAIWorkflowBinding", fill(`{"bindingId":?}`, r.recordID))
 }

@@ -24,7 +24,7 @@ var runChecks = []check{
 	},
 	{
 		name: "run/ids", grade: Documented,
-		rule:    "Ids start with cnv_, run_ and msg_.",
+		rule:    "Ids start with cnv_, run_, msg_ and evt-.",
 		meaning: "Nothing: the SDK takes ids as opaque.", mend: mendNothing,
 		run: func(s *session) {
 			for _, a := range s.asked() {
@@ -32,6 +32,10 @@ var runChecks = []check{
 				expect(strings.HasPrefix(a.conversationID, "cnv_"), "a conversation's id with another start")
 				expect(strings.HasPrefix(a.runID, "run_"), "a run's id with another start")
 				expect(message.missing() || strings.HasPrefix(message.text(), "msg_"), "a message's id with another start")
+				for _, e := range a.events {
+					id := e.frame.get("event_id")
+					expect(id.missing() || strings.HasPrefix(id.text(), "evt-"), "an event's id with another start")
+				}
 			}
 		},
 	},
@@ -41,6 +45,7 @@ var runChecks = []check{
 		meaning: "A stream fails after SettleTimeout in a state that it does not know.", mend: `Middleware that maps the "state" of AIChatGetRun to one of these.`,
 		run: func(s *session) {
 			s.answers()
+			attempt(func() { s.contest() }) // for a cancelled run
 			for _, state := range some(where(s.states, func(v value) bool { return !v.missing() }), `no run had a "state"`) {
 				known := aichat.RunState(state.text())
 				expect(known.Finished() || known == aichat.RunQueued || known == aichat.RunRunning, "the state %s", state.name())
@@ -88,7 +93,8 @@ var runChecks = []check{
 		meaning: "Run.Usage or Run.FinishedAt is empty.", mend: mendReply,
 		run: func(s *session) {
 			for _, a := range completed(s.answers()) {
-				expect(!a.run.get("usage").missing() && !empty(a.run.get("finishedAt")) && string(a.run.get("finishedAt")) != "0", "a run that is %v", a.run)
+				finished := a.run.get("finishedAt")
+				expect(!a.run.get("usage").missing() && !finished.missing() && string(finished) != "0", "a run that is %v", a.run)
 			}
 		},
 	},
@@ -113,6 +119,17 @@ var runChecks = []check{
 			for _, a := range withMessage(withText(s.answers())) {
 				expect(a.run.get("answerMessageId").equal(a.message.get("messageId")), "another id, or none; the run is %v", a.run)
 				expect(a.run.str("content") == a.message.str("content"), "another text; the message is %v", a.message)
+			}
+		},
+	},
+	{
+		name: "run/failed", grade: Assumed,
+		rule:    `A failed run has an "errorCode", and stores no answer.`,
+		meaning: "RunError has no Code, or history shows part of an answer as if it were whole.", mend: mendReply,
+		run: func(s *session) {
+			for _, a := range some(where(s.asked(), (*answer).failed), unprovoked) {
+				expect(a.run.str("errorCode") != "", "a run that is %v", a.run)
+				expect(a.message == nil, "a stored answer")
 			}
 		},
 	},
@@ -268,6 +285,7 @@ var chatChecks = []check{
 		run: func(s *session) {
 			r := s.fresh(conversations)
 			s.change(r, "archived", value("true"))
+			defer attempt(func() { s.change(r, "archived", value("false")) }) // so that it is listed, should it have to be found
 			list := func(archived bool) []value {
 				return s.try(s.client, conversations.list, fill(`{"limit":200,"offset":0,"archived":?}`, archived)).accepted().rows()
 			}

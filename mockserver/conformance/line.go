@@ -121,9 +121,8 @@ func (l *line) sofar() heard {
 	return l.heard
 }
 
-// wait reports whether something became so before the time was up, ctx ended or
-// the line did.
-func (l *line) wait(ctx context.Context, timeout time.Duration, so func(*heard) bool) bool {
+// wait returns once something is so, the time is up, or ctx or the line has ended.
+func (l *line) wait(ctx context.Context, timeout time.Duration, so func(*heard) bool) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for {
@@ -132,7 +131,7 @@ func (l *line) wait(ctx context.Context, timeout time.Duration, so func(*heard) 
 		ok := so(&l.heard)
 		l.mu.Unlock()
 		if ok || last {
-			return ok
+			return
 		}
 		select {
 		case <-l.changed:

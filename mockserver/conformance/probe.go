@@ -24,6 +24,7 @@ import (
 )
 
 var (
+	errNoReply  = errors.New("a middleware returned neither a reply nor an error")
 	errClosed   = errors.New("the connection closed")
 	errTooLarge = fmt.Errorf("the reply is over %d MiB", frame.MaxSize>>20)
 )
@@ -33,7 +34,7 @@ func explain(err error) string {
 	timeout, isNetwork := errors.AsType[net.Error](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
-	case errors.Is(err, errClosed), errors.Is(err, errTooLarge):
+	case errors.Is(err, errNoReply), errors.Is(err, errClosed), errors.Is(err, errTooLarge):
 		return err.Error()
 	case untrusted:
 		return "the server's certificate is not trusted"

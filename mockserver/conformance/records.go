@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"slices"
 	"time"
+
+	"github.com/go-faster/jx"
 )
 
 // A kind is a sort of record that the suite makes.
@@ -90,11 +92,19 @@ func (s *session) newAgent(template *record) *record {
 // If the server enables it all the same, it is deleted at once.
 func (s *session) newBinding() *record {
 	agent, template := s.sample(agents), s.newTemplate()
-	event := some(s.call(s.manager(), "MngGetAIWorkflowEvents", none).rows(), "the server lists no event")[0].str("event")
-	sent := fill(`{"event":?,"agentId":?,"templateId":?,"channel":"email","requiresApproval":true,"enabled":false}`, event, agent.recordID, template.recordID)
-	r := s.create(&record{kind: bindings, who: s.manager(), template: template, sent: sent})
-	s.disarm(r, r.created)
-	return r
+	channel := "email" // unless the server shows one that it takes
+	attempt(func() { channel = s.listing(bindings.list, "channel").pivot.text() })
+	sent := fill(`{"event":?,"agentId":?,"templateId":?,"channel":?,"requiresApproval":true,"enabled":false}`,
+		s.workflowEvents()[0].str("event"), agent.recordID, template.recordID, channel)
+	return s.create(&record{kind: bindings, who: s.manager(), template: template, sent: sent})
+}
+
+func (s *session) workflowEvents() []value {
+	return some(s.page("MngGetAIWorkflowEvents").rows(), "the list of events is empty")
+}
+
+func (r *record) needPresent() {
+	need(!r.gone, "the server enabled a binding, which was deleted at once")
 }
 
 func (s *session) disarm(r *record, state value) {
@@ -146,6 +156,7 @@ func (s *session) adopt(r *record, row value) bool {
 	if id := row.get(r.id).scalar(); id != "" && r.marks(row) {
 		r.recordID = id
 		s.own(r.id, id)
+		s.disarm(r, row)
 	}
 	return r.recordID != ""
 }
@@ -155,6 +166,7 @@ func (s *session) find(r *record) value {
 	const maxPages = 25
 	for offset, n := 0, 0; n < maxPages; n++ {
 		page := s.call(r.who, r.list, fill(`{"limit":200,"offset":?}`, offset))
+		need(page.get("rows").is(jx.Array), `the list of %ss had no "rows"`, r.name)
 		rows := page.rows()
 		if i := slices.IndexFunc(rows, r.marks); i >= 0 {
 			return rows[i]
@@ -170,7 +182,7 @@ func (s *session) find(r *record) value {
 
 // change updates one field of a record.
 func (s *session) change(r *record, field string, to value) value {
-	need(!r.gone, "the server enabled a binding, which was deleted at once")
+	r.needPresent()
 	updated := s.call(r.who, r.update, fill(`{?:?,?:?}`, r.id, r.recordID, field, to))
 	s.disarm(r, updated)
 	return updated

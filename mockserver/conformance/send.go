@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -96,7 +97,7 @@ func (s *session) try(who *identity, command string, data value) reply {
 		s.stalled = fmt.Errorf("the server sent over %d MiB", maxReceived>>20)
 	}
 	need(!limited, "the server limits our rate")
-	need(s.routes[command] == 0, "a route is missing")
+	need(s.routes[command] == 0, "a route that is needed is missing")
 	return r
 }
 
@@ -111,8 +112,8 @@ func (s *session) exchange(who *identity, command string, data value) reply {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
 	answer, err := who.do(ctx, &aichat.Request{Command: command, Route: c.Route, Retry: c.Retry, Data: json.RawMessage(data)})
-	if err != nil {
-		return reply{command: command, err: err}
+	if err != nil || answer == nil {
+		return reply{command: command, err: cmp.Or(err, errNoReply)}
 	}
 	r := reply{command: command, status: answer.Status, data: value(answer.Data)}
 	s.received += len(r.data)

@@ -11,6 +11,8 @@ import (
 	"github.com/go-faster/jx"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/shopspring/decimal"
+
+	"github.com/aichat/aichat/internal/frame"
 )
 
 // A value is JSON as it came, or nil where there was none. Its methods convert
@@ -69,9 +71,8 @@ func (v value) list() (elements []value) {
 
 // rows returns a list's rows as objects, in either of the platform's shapes.
 func (v value) rows() []value {
-	const maxNames = 4 << 10 // each row repeats them
 	rows, structure := v.get("rows").list(), v.get("structure")
-	if len(structure) > maxNames {
+	if len(structure) > frame.MaxSize/max(len(rows), 1) { // each row will repeat it
 		return rows
 	}
 	names := structure.list()

@@ -1,0 +1,326 @@
+package conformance_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"net"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/mockserver"
+	"github.com/aichat/aichat/mockserver/conformance"
+)
+
+// A rig is a mock in memory and a configuration for it. By default that is
+// TCP, with both tokens and leave to write.
+type rig struct {
+	options   mockserver.Options
+	config    conformance.Config
+	transport string
+	seeds     []func(*mockserver.Server)
+	wrap      func(net.Conn) net.Conn
+	server    *mockserver.Server
+}
+
+// A tweak changes a rig before it starts.
+type tweak func(*rig)
+
+var transports = []string{"tcp", "rest", "rest+ws"}
+
+func over(transport string) tweak           { return func(r *rig) { r.transport = transport } }
+func seed(f func(*mockserver.Server)) tweak { return func(r *rig) { r.seeds = append(r.seeds, f) } }
+
+func readOnly(r *rig) { r.config.Write = false }
+
+// deltaSequence lets other events be added, dropped or moved without leaving a hole.
+func deltaSequence(r *rig) { r.options.Dialect.DeltaSequence = true }
+
+func both(tweaks ...tweak) tweak {
+	return func(r *rig) {
+		for _, t := range tweaks {
+			t(r)
+		}
+	}
+}
+
+func fault(f mockserver.Fault) tweak { return seed(func(s *mockserver.Server) { s.AddFault(f) }) }
+
+func script(script mockserver.Script) tweak {
+	return seed(func(s *mockserver.Server) { s.AddScript(script) })
+}
+
+// start must be called in a bubble.
+func start(t *testing.T, tweaks ...tweak) *rig {
+	t.Helper()
+	r := &rig{
+		transport: "tcp",
+		options:   mockserver.Options{InMemory: true, Pace: 20 * time.Millisecond, Now: seasonedClock},
+		config: conformance.Config{
+			Token: aichat.StaticToken(mockserver.ClientToken), ManagerToken: aichat.StaticToken(mockserver.ManagerToken), Write: true,
+		},
+	}
+	both(tweaks...)(r)
+	r.server = mockserver.Start(t, r.options)
+	r.server.FillQueue(3)
+	for _, seed := range r.seeds {
+		seed(r.server)
+	}
+	r.config.URL = r.server.RESTURL
+	switch r.transport {
+	case "tcp":
+		r.config.URL = r.server.TCPURL
+	case "rest+ws":
+		r.config.EventsURL = r.server.WSURL
+	}
+	r.config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := r.server.Dial(ctx, network, address)
+		if err == nil && r.wrap != nil {
+			conn = r.wrap(conn)
+		}
+		return conn, err
+	}
+	return r
+}
+
+// seasonedClock moves a bubble's clock out of the year 2000.
+func seasonedClock() time.Time { return time.Now().AddDate(26, 0, 0) }
+
+func (r *rig) run(t *testing.T) *conformance.Report {
+	t.Helper()
+	report, err := conformance.Run(t.Context(), r.config)
+	require.NoError(t, err)
+	return report
+}
+
+// check runs the suite against a rig of its own.
+func check(t *testing.T, tweaks ...tweak) (report *conformance.Report) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) { report = start(t, tweaks...).run(t) })
+	return report
+}
+
+func names(results []conformance.Result) (names []string) {
+	for _, r := range results {
+		names = append(names, r.Name)
+	}
+	return names
+}
+
+func result(t *testing.T, report *conformance.Report, name string) conformance.Result {
+	t.Helper()
+	i := slices.IndexFunc(report.Results, func(r conformance.Result) bool { return r.Name == name })
+	require.NotEqual(t, -1, i, "there is no check %s", name)
+	return report.Results[i]
+}
+
+// An object is any JSON object, for a tweak to change.
+type object = map[string]any
+
+func edit(data []byte, change func(object)) []byte {
+	var o object
+	d := json.NewDecoder(bytes.NewReader(data))
+	if d.UseNumber(); d.Decode(&o) != nil {
+		return data
+	}
+	change(o)
+	data, _ = json.Marshal(o)
+	return data
+}
+
+func objects(list any) (all []object) {
+	elements, _ := list.([]any)
+	for _, e := range elements {
+		all = append(all, e.(object))
+	}
+	return all
+}
+
+func set(key string, value any) func(object) { return func(o object) { o[key] = value } }
+func drop(key string) func(object)           { return func(o object) { delete(o, key) } }
+
+func rename(from, to string) func(object) {
+	return func(o object) {
+		if v, ok := o[from]; ok {
+			o[to] = v
+			delete(o, from)
+		}
+	}
+}
+
+// when changes only an object whose key has a value.
+func when(key string, value any, change func(object)) func(object) {
+	return func(o object) {
+		if o[key] == value {
+			change(o)
+		}
+	}
+}
+
+// in changes the object under a key, or each in the array there.
+func in(key string, change func(object)) func(object) {
+	return func(o object) {
+		if inner, ok := o[key].(object); ok {
+			change(inner)
+		}
+		for _, element := range objects(o[key]) {
+			change(element)
+		}
+	}
+}
+
+// onReply takes an empty command for any.
+func onReply(command string, change func(mockserver.Request, *aichat.Reply)) tweak {
+	return func(r *rig) {
+		before := r.options.Hooks.Reply
+		r.options.Hooks.Reply = func(req mockserver.Request, reply *aichat.Reply) {
+			if before != nil {
+				before(req, reply)
+			}
+			if command == "" || command == req.Command {
+				change(req, reply)
+			}
+		}
+	}
+}
+
+func replies(command string, change func(object)) tweak {
+	return onReply(command, func(_ mockserver.Request, reply *aichat.Reply) {
+		if reply.Status == 200 {
+			reply.Data = edit(reply.Data, change)
+		}
+	})
+}
+
+// refusals gives another status and code to the replies of a status.
+func refusals(command string, from, to int, code string) tweak {
+	return onReply(command, func(_ mockserver.Request, reply *aichat.Reply) {
+		if reply.Status == from {
+			reply.Status, reply.Data = to, []byte(`{"error":"`+code+`"}`)
+		}
+	})
+}
+
+func onRequest(change func(*mockserver.Request)) tweak {
+	return func(r *rig) { r.options.Hooks.Request = change }
+}
+
+func requests(command string, change func(object)) tweak {
+	return onRequest(func(req *mockserver.Request) {
+		if command == "" || command == req.Command {
+			req.Data = edit(req.Data, change)
+		}
+	})
+}
+
+type frames = []json.RawMessage
+
+// onEvent takes an empty type for any, and otherwise what follows "ai.run.".
+func onEvent(kind string, change func(json.RawMessage) frames) tweak {
+	return func(r *rig) {
+		r.options.Hooks.Event = func(frame json.RawMessage) frames {
+			if !bytes.Contains(frame, []byte(`"type":"ai.run.`+kind)) {
+				return frames{frame}
+			}
+			return change(frame)
+		}
+	}
+}
+
+func events(kind string, change func(object)) tweak {
+	return onEvent(kind, func(frame json.RawMessage) frames { return frames{edit(frame, change)} })
+}
+
+func noEvents(kind string) tweak { return onEvent(kind, func(json.RawMessage) frames { return nil }) }
+
+// blockLists changes an answer's blocks alike in the run, the message and the event.
+func blockLists(change func([]object) []object) tweak {
+	holder := func(o object) {
+		if list := objects(o["blocks"]); len(list) > 0 {
+			o["blocks"] = change(list)
+		}
+	}
+	return both(
+		replies("AIChatGetRun", holder), replies("AIChatGetConversation", in("messages", in("metadata", holder))), events("blocks", in("data", holder)),
+	)
+}
+
+// blocksOf changes the blocks of a type.
+func blocksOf(kind string, change func(object)) tweak {
+	return blockLists(func(list []object) []object {
+		for _, b := range list {
+			when("type", kind, change)(b)
+		}
+		return list
+	})
+}
+
+// A tampered connection has bytes changed on their way.
+type tampered struct {
+	net.Conn
+	read, write func([]byte) []byte
+	held        []byte
+}
+
+func (c *tampered) Read(p []byte) (int, error) {
+	for c.read != nil && len(c.held) == 0 {
+		buf := make([]byte, 64<<10)
+		n, err := c.Conn.Read(buf)
+		if c.held = c.read(buf[:n]); err != nil {
+			return 0, err
+		}
+	}
+	if c.read == nil {
+		return c.Conn.Read(p)
+	}
+	n := copy(p, c.held)
+	c.held = c.held[n:]
+	return n, nil
+}
+
+func (c *tampered) Write(p []byte) (int, error) {
+	data := p
+	if c.write != nil {
+		data = c.write(p)
+	}
+	_, err := c.Conn.Write(data)
+	return len(p), err
+}
+
+func replace(from, to string) func([]byte) []byte {
+	return func(data []byte) []byte { return bytes.ReplaceAll(data, []byte(from), []byte(to)) }
+}
+
+func received(change func([]byte) []byte) tweak {
+	return func(r *rig) { r.wrap = func(c net.Conn) net.Conn { return &tampered{Conn: c, read: change} } }
+}
+
+func sent(change func([]byte) []byte) tweak {
+	return func(r *rig) { r.wrap = func(c net.Conn) net.Conn { return &tampered{Conn: c, write: change} } }
+}
+
+// eventsOnlyAfterAsking hides events from a connection that has only pinged.
+func eventsOnlyAfterAsking(r *rig) {
+	r.wrap = func(conn net.Conn) net.Conn {
+		var asked atomic.Bool
+		return &tampered{
+			Conn: conn,
+			write: func(data []byte) []byte {
+				asked.CompareAndSwap(false, !bytes.Contains(data, []byte("AIPing")))
+				return data
+			},
+			read: func(data []byte) []byte {
+				if asked.Load() {
+					return data
+				}
+				return replace(`"type":"ai.`, `"type":"xx.`)(data)
+			},
+		}
+	}
+}
