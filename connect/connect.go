@@ -34,6 +34,21 @@ type Options struct {
 	HTTPClient *http.Client
 }
 
+// FromEnv reads AICHAT_URL, AICHAT_TOKEN and AICHAT_EVENTS_URL through getenv,
+// which is [os.Getenv] outside tests. The URL is empty if no server is set. A
+// URL or a token without the other is an error, so that a program which then
+// falls back on the mock cannot pass its figures off as real ones.
+func FromEnv(getenv func(string) string) (url string, o Options, err error) {
+	url, token := strings.TrimSpace(getenv("AICHAT_URL")), strings.TrimSpace(getenv("AICHAT_TOKEN"))
+	switch {
+	case (url == "") != (token == ""):
+		return "", o, errors.New("aichat: set both AICHAT_URL and AICHAT_TOKEN, or neither")
+	case url == "":
+		return "", o, nil
+	}
+	return url, Options{Token: aichat.StaticToken(token), EventsURL: getenv("AICHAT_EVENTS_URL")}, Check(url)
+}
+
 // Check returns an error unless url has a scheme that [Dial] knows. None is
 // ever assumed, so that sending a token in the clear is always a choice.
 func Check(url string) error {

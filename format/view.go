@@ -51,7 +51,8 @@ type Column struct {
 	Monospace bool   `json:"monospace,omitzero"`
 }
 
-// Align is a column's alignment, spelled as CSS's text-align is.
+// Align is a column's alignment. Digits run left to right in every script, so a
+// right-to-left page should still align the figures of AlignEnd to the right.
 type Align string
 
 // Figures are aligned to the end, and all else to the start.

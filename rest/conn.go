@@ -35,8 +35,9 @@ type Options struct {
 	// are sent with [aichat.Client.Raw].
 	Routes map[string]aichat.Route
 
-	// HTTPClient lets many Conns share connections. Its redirect policy is not
-	// used: redirects are refused. By default a Conn has a client of its own.
+	// HTTPClient lets many Conns share connections; see [NewHTTPClient]. Its
+	// redirect policy is not used: redirects are refused.
+	// By default a Conn has a client of its own.
 	HTTPClient *http.Client
 	// TLS and Dial are for the default client and the WebSocket. Where they are
 	// nil, the WebSocket takes those of HTTPClient's [http.Transport].
@@ -134,6 +135,10 @@ func newConn(baseURL string, options Options) (*Conn, error) {
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c, nil
 }
+
+// NewHTTPClient returns a client with the settings that a [Conn]'s own has, for
+// many Conns to share through [Options.HTTPClient].
+func NewHTTPClient() *http.Client { return &http.Client{Transport: newTransport(Options{})} }
 
 func newTransport(options Options) *http.Transport {
 	t := &http.Transport{

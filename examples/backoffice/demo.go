@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/connect"
 	"github.com/aichat/aichat/mockserver"
 )
 
@@ -24,7 +25,7 @@ func startDemo(ctx context.Context) (*demo, error) {
 	if err != nil {
 		return nil, err
 	}
-	colleague, err := dial(ctx, mock.RESTURL, colleagueToken)
+	colleague, err := dial(ctx, mock.RESTURL, connect.Options{Token: aichat.StaticToken(colleagueToken)})
 	if err := errors.Join(err, mock.AddManager(colleagueToken, "night-desk")); err != nil {
 		mock.Close()
 		return nil, err

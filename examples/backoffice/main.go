@@ -36,20 +36,20 @@ func run(ctx context.Context, args []string, getenv func(string) string, stdin i
 	}
 	decide := newPrompt(stdin, stdout).decide
 
-	url, token := getenv("AICHAT_URL"), getenv("AICHAT_TOKEN")
+	url, options, err := connect.FromEnv(getenv)
 	switch {
-	case (url == "") != (token == ""):
-		return errors.New("set both AICHAT_URL and AICHAT_TOKEN, or neither for the built-in mock")
+	case err != nil:
+		return err
 	case url == "":
 		demo, err := startDemo(ctx)
 		if err != nil {
 			return err
 		}
 		defer demo.close()
-		url, token, decide = demo.url, demo.token, demo.withColleague(ctx, decide)
+		url, options.Token, decide = demo.url, aichat.StaticToken(demo.token), demo.withColleague(ctx, decide)
 		fmt.Fprintln(stderr, "Using the built-in mock: its queue and its spend are made up.")
 	}
-	client, err := dial(ctx, url, token)
+	client, err := dial(ctx, url, options)
 	if err != nil {
 		return err
 	}
@@ -77,8 +77,8 @@ func parse(args []string) (month time.Time, isSpend bool, err error) {
 	return month, true, err
 }
 
-func dial(ctx context.Context, url, token string) (*aichat.Client, error) {
-	transport, err := connect.Dial(ctx, url, connect.Options{Token: aichat.StaticToken(token)})
+func dial(ctx context.Context, url string, options connect.Options) (*aichat.Client, error) {
+	transport, err := connect.Dial(ctx, url, options)
 	if err != nil {
 		return nil, err
 	}

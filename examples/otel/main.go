@@ -33,10 +33,10 @@ func main() {
 }
 
 func run(ctx context.Context, getenv func(string) string, stdout, stderr io.Writer) (err error) {
-	url, token := getenv("AICHAT_URL"), getenv("AICHAT_TOKEN")
+	url, options, err := connect.FromEnv(getenv)
 	switch {
-	case (url == "") != (token == ""):
-		return errors.New("set both AICHAT_URL and AICHAT_TOKEN, or neither for the built-in mock")
+	case err != nil:
+		return err
 	case url == "":
 		mock, err := mockserver.New(mockserver.Options{})
 		if err != nil {
@@ -44,7 +44,7 @@ func run(ctx context.Context, getenv func(string) string, stdout, stderr io.Writ
 		}
 		defer mock.Close()
 		mock.AddFault(mockserver.Fault{Action: mockserver.Cut, Delta: 3})
-		url, token = mock.TCPURL, mockserver.ClientToken
+		url, options.Token = mock.TCPURL, aichat.StaticToken(mockserver.ClientToken)
 		fmt.Fprintln(stderr, "Using the built-in mock: its answer is made up.")
 	}
 
@@ -62,9 +62,8 @@ func run(ctx context.Context, getenv func(string) string, stdout, stderr io.Writ
 	if err != nil {
 		return err
 	}
-	transport, err := connect.Dial(ctx, url, connect.Options{
-		Token: aichat.StaticToken(token), EventsURL: getenv("AICHAT_EVENTS_URL"), OnState: hooks.WatchConnection(),
-	})
+	options.OnState = hooks.WatchConnection()
+	transport, err := connect.Dial(ctx, url, options)
 	if err != nil {
 		return err
 	}

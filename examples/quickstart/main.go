@@ -17,8 +17,8 @@ import (
 	"github.com/aichat/aichat/mockserver"
 )
 
-func ask(ctx context.Context, url, token string) error {
-	conn, err := connect.Dial(ctx, url, connect.Options{Token: aichat.StaticToken(token)})
+func ask(ctx context.Context, url string, options connect.Options) error {
+	conn, err := connect.Dial(ctx, url, options)
 	if err != nil {
 		return err
 	}
@@ -51,16 +51,19 @@ func ask(ctx context.Context, url, token string) error {
 }
 
 func main() {
-	url, token := os.Getenv("AICHAT_URL"), os.Getenv("AICHAT_TOKEN")
-	if url == "" && token == "" {
+	url, options, err := connect.FromEnv(os.Getenv)
+	if err != nil {
+		log.Fatal(err)
+	}
+	if url == "" {
 		mock, err := mockserver.New(mockserver.Options{})
 		if err != nil {
 			log.Fatal(err)
 		}
-		url, token = mock.TCPURL, mockserver.ClientToken
+		url, options.Token = mock.TCPURL, aichat.StaticToken(mockserver.ClientToken)
 		log.Print("no server is set, so this is the built-in mock")
 	}
-	if err := ask(context.Background(), url, token); err != nil {
+	if err := ask(context.Background(), url, options); err != nil {
 		log.Fatal(err)
 	}
 }

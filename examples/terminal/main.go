@@ -7,7 +7,6 @@ package main
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -24,18 +23,19 @@ import (
 	"github.com/aichat/aichat/connect"
 	"github.com/aichat/aichat/examples/terminal/backend"
 	"github.com/aichat/aichat/mockserver"
+	"github.com/aichat/aichat/rest"
 )
 
 // settings come from the flags and the environment.
 type settings struct {
-	addr                  string
-	url, eventsURL, token string
-	login                 int64
-	currency              string
+	addr     string
+	getenv   func(string) string
+	login    int64
+	currency string
 }
 
 func main() {
-	s := settings{url: os.Getenv("AICHAT_URL"), eventsURL: os.Getenv("AICHAT_EVENTS_URL"), token: os.Getenv("AICHAT_TOKEN")}
+	s := settings{getenv: os.Getenv}
 	flag.StringVar(&s.addr, "addr", "127.0.0.1:8080", "where to serve the page")
 	flag.Int64Var(&s.login, "login", 0, "the account of AICHAT_TOKEN")
 	flag.StringVar(&s.currency, "currency", "", "that account's currency, such as USD")
@@ -51,25 +51,23 @@ func main() {
 }
 
 func run(ctx context.Context, s settings, out io.Writer) error {
-	accounts := []backend.Account{{Login: s.login, Token: aichat.StaticToken(s.token), Currency: s.currency}}
+	url, options, err := connect.FromEnv(s.getenv)
+	accounts := []backend.Account{{Login: s.login, Token: options.Token, Currency: s.currency}}
 	switch {
-	case (s.url == "") != (s.token == ""):
-		return errors.New("set both AICHAT_URL and AICHAT_TOKEN, or neither for the built-in mock")
-	case s.url == "":
+	case err != nil:
+		return err
+	case url == "":
 		mock, err := mockserver.New(mockserver.Options{Pace: 70 * time.Millisecond})
 		if err != nil {
 			return err
 		}
 		defer mock.Close()
-		s.url, s.eventsURL = mock.RESTURL, mock.WSURL
+		url, options.EventsURL = mock.RESTURL, mock.WSURL
 		accounts = []backend.Account{
 			{Login: mockserver.ClientLogin, Token: aichat.StaticToken(mockserver.ClientToken), Currency: "USD"},
 			{Login: mockserver.Client2Login, Token: aichat.StaticToken(mockserver.Client2Token), Currency: "EUR"},
 		}
 		fmt.Fprintln(out, "Using the built-in mock: its accounts and answers are made up.")
-	}
-	if err := connect.Check(s.url); err != nil {
-		return err
 	}
 	listener, err := net.Listen("tcp", s.addr)
 	if err != nil {
@@ -84,14 +82,14 @@ func run(ctx context.Context, s settings, out io.Writer) error {
 		fmt.Fprintf(out, "Sign in to %s: http://%s/#code=%s\n", account, listener.Addr(), code)
 	}
 
-	shared := new(http.Client) // one pool of connections for all traders
+	shared := rest.NewHTTPClient() // one pool of connections for all traders
 	terminal := backend.New(backend.Config{
 		SignIn: func(_ context.Context, code string) (backend.Account, bool) {
 			account, ok := byCode[code]
 			return account, ok
 		},
 		Dial: func(ctx context.Context, a backend.Account) (aichat.Transport, error) {
-			return connect.Dial(ctx, s.url, connect.Options{Token: a.Token, Login: a.Login, EventsURL: s.eventsURL, HTTPClient: shared})
+			return connect.Dial(ctx, url, connect.Options{Token: a.Token, Login: a.Login, EventsURL: options.EventsURL, HTTPClient: shared})
 		},
 		Logger: slog.Default(),
 	})

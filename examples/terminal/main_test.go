@@ -19,9 +19,9 @@ import (
 func TestAPrintedLinkSignsIn(t *testing.T) {
 	mock := mockserver.Start(t, mockserver.Options{})
 	for name, s := range map[string]settings{
-		"built-in mock": {},
-		"tcp":           {url: mock.TCPURL, token: mockserver.ClientToken},
-		"rest":          {url: mock.RESTURL, eventsURL: mock.WSURL, token: mockserver.ClientToken, login: mockserver.ClientLogin},
+		"built-in mock": {getenv: environment("", "", "")},
+		"tcp":           {getenv: environment(mock.TCPURL, "", mockserver.ClientToken)},
+		"rest":          {getenv: environment(mock.RESTURL, mock.WSURL, mockserver.ClientToken), login: mockserver.ClientLogin},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s.addr = "127.0.0.1:0"
@@ -57,7 +57,13 @@ func TestAPrintedLinkSignsIn(t *testing.T) {
 	}
 }
 
+func environment(url, eventsURL, token string) func(string) string {
+	return func(name string) string {
+		return map[string]string{"AICHAT_URL": url, "AICHAT_EVENTS_URL": eventsURL, "AICHAT_TOKEN": token}[name]
+	}
+}
+
 func TestWrongSettings(t *testing.T) {
-	require.ErrorContains(t, run(t.Context(), settings{token: "secret"}, io.Discard), "AICHAT_URL")
-	require.ErrorContains(t, run(t.Context(), settings{url: "broker.example", token: "secret"}, io.Discard), "scheme")
+	require.ErrorContains(t, run(t.Context(), settings{getenv: environment("", "", "secret")}, io.Discard), "AICHAT_URL")
+	require.ErrorContains(t, run(t.Context(), settings{getenv: environment("broker.example", "", "secret")}, io.Discard), "scheme")
 }
