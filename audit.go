@@ -97,7 +97,7 @@ func (s *AuditService) ListUsage(ctx context.Context, f Filter, extra ...Field) 
 
 // AllUsage walks every page of [AuditService.ListUsage], as [Page] describes.
 func (s *AuditService) AllUsage(ctx context.Context, f Filter, extra ...Field) iter.Seq2[Usage, error] {
-	return walkFiltered(ctx, s.client, listUsage, f, extra, Usage.id)
+	return walkFiltered(ctx, s.client, listUsage, f, extra, Usage.id, "day", "agentId", "modelId")
 }
 
 // ListRuns returns a page of runs.
@@ -107,7 +107,7 @@ func (s *AuditService) ListRuns(ctx context.Context, f Filter, extra ...Field) (
 
 // AllRuns walks every page of [AuditService.ListRuns], as [Page] describes.
 func (s *AuditService) AllRuns(ctx context.Context, f Filter, extra ...Field) iter.Seq2[RunSummary, error] {
-	return walkFiltered(ctx, s.client, listRuns, f, extra, func(r RunSummary) string { return r.ID })
+	return walkFiltered(ctx, s.client, listRuns, f, extra, func(r RunSummary) string { return r.ID }, "runId")
 }
 
 // GetRunDetails reads any account's run, with its tool calls.
@@ -122,5 +122,5 @@ func (s *AuditService) ListFeedback(ctx context.Context, f Filter, extra ...Fiel
 
 // AllFeedback walks every page of [AuditService.ListFeedback], as [Page] describes.
 func (s *AuditService) AllFeedback(ctx context.Context, f Filter, extra ...Field) iter.Seq2[Feedback, error] {
-	return walkFiltered(ctx, s.client, listFeedback, f, extra, func(f Feedback) string { return f.ID })
+	return walkFiltered(ctx, s.client, listFeedback, f, extra, func(f Feedback) string { return f.ID }, "feedbackId")
 }

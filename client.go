@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aichat/aichat/events"
@@ -68,11 +69,13 @@ type Client struct {
 	timedOut error
 	hub      *hub
 	close    func() error
+	calls    atomic.Int64  // in flight
+	idle     chan struct{} // rung when there are none
 }
 
 // New returns a client that owns the transport.
 func New(transport Transport, options Options) *Client {
-	c := &Client{options: options.withDefaults(), handler: transport.Do, hub: newHub(transport)}
+	c := &Client{options: options.withDefaults(), handler: transport.Do, hub: newHub(transport), idle: make(chan struct{}, 1)}
 	for _, wrap := range slices.Backward(options.Middleware) {
 		c.handler = wrap(c.handler)
 	}
@@ -91,10 +94,20 @@ func New(transport Transport, options Options) *Client {
 // Runs go on at the server.
 func (c *Client) Close() error { return c.close() }
 
-// Shutdown refuses new streams, waits until the open ones have ended or been
-// closed, and closes the client. If ctx ends first, it closes the client then.
+// Shutdown refuses new streams, follows the open ones to their end, waits for the
+// calls in flight, and closes the client. If ctx ends first, it closes the client
+// then. What a finished stream holds can still be read afterwards.
 func (c *Client) Shutdown(ctx context.Context) error {
-	return errors.Join(c.hub.drain(ctx), c.Close())
+	err := c.hub.drain(ctx)
+	for err == nil && c.calls.Load() > 0 {
+		select {
+		case <-c.idle:
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	ring(c.idle) // for another Shutdown
+	return errors.Join(err, c.Close())
 }
 
 // Raw sends any command with the given JSON as its data, and returns the
@@ -126,6 +139,12 @@ func (c *Client) Raw(ctx context.Context, command string, data json.RawMessage) 
 // send returns a successful reply, or an *Error. It never retries: that is the
 // transport's job, so that attempts do not multiply.
 func (c *Client) send(ctx context.Context, command *Command, data []byte) (*Reply, error) {
+	c.calls.Add(1)
+	defer func() {
+		if c.calls.Add(-1) == 0 {
+			ring(c.idle)
+		}
+	}()
 	if _, ok := ctx.Deadline(); !ok {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, c.options.Timeout, c.timedOut)

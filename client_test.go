@@ -105,12 +105,10 @@ func TestAMissingFieldIsNeverAZero(t *testing.T) {
 		data, want string
 	}{
 		{run, `{"run":{"runId":"r"}}`, `no value for "runId"; the keys are [run]`},
-		{run, `null`, `"runId"`},
+		{run, `null`, `want a JSON object, got null`},
 		{run, `{"runId":"r"}`, `"state"`},
 		{run, `{"runId":"r","state":"completed","content":null}`, `"content"`},
 		{run, `{"runId":"r","state":"completed","content":["secret"]}`, `content: want a JSON string, got array`},
-		{run, `{"runId":"r","state":"queued","createdAt":1789080000000}`, `createdAt: want a time in unix seconds`},
-		{run, `{"runId":"r","state":"queued","usage":{"cost":1e999999}}`, `usage/cost: want a number`},
 		{usage, `{"rows":[{"day":["secret"]}]}`, `row 0: field "day": a JSON array does not fit string`},
 		{usage, `{"items":[],"count":0}`, `no value for "rows"; the keys are [items, count]`},
 		{usage, `{"rows":[{` + row + `,"spend":1}]}`, `row 0: no value for "cost"; the keys are [day, agentId, modelId, spend]`},
@@ -124,6 +122,11 @@ func TestAMissingFieldIsNeverAZero(t *testing.T) {
 		{history, `{"messages":[],"activeRun":{"id":"r"}}`, `activeRun: no value for "runId"`},
 		{remove, `<html>`, "not valid JSON"},
 		{remove, `{"error":"NOT_FOUND"}`, "NOT_FOUND"},
+		{remove, `{"error":{"code":4}}`, "carries the error"},
+		{remove, `{"success":false}`, "says that it failed"},
+		{remove, `false`, "says that it failed"},
+		{func(c *aichat.Client) error { _, err := c.Ping(ctx); return err }, `{"error":"PERMISSION_DENIED"}`, "PERMISSION_DENIED"},
+		{usage, `{"rows":[{` + row + `,"cost":1e999999}]}`, `"cost"`},
 	} {
 		err := c.call(replying(200, c.data))
 		require.ErrorIs(t, err, aichat.ErrUnexpectedReply, c.data)
@@ -134,6 +137,20 @@ func TestAMissingFieldIsNeverAZero(t *testing.T) {
 	require.NoError(t, usage(replying(200, `{"rows":[{`+row+`,"cost":0}]}`)))
 	require.NoError(t, remove(replying(204, ``)))
 	require.ErrorIs(t, remove(replying(200, `<html>`)), aichat.ErrOutcomeUnknown)
+}
+
+func TestAnOddFieldBesideTheAnswerCostsNothing(t *testing.T) {
+	at := time.Unix(1789080000, 0).UTC()
+	for member, want := range map[string]aichat.Run{
+		`"createdAt":1789080000000`: {}, `"createdAt":"soon"`: {}, `"createdAt":1e400`: {}, `"usage":[]`: {}, `"usage":{"cost":"free","inputTokens":1.5}`: {},
+		`"createdAt":1789080000.25`: {CreatedAt: at}, `"createdAt":"2026-09-11T00:40:00+02:00"`: {CreatedAt: at},
+		`"errorCode":0`: {ErrorCode: "0"}, `"answerMessageId":17`: {AnswerMessageID: "17"},
+	} {
+		run, err := replying(200, `{"runId":"r",`+member+`,"state":"completed","content":"Hi"}`).Chat.GetRun(t.Context(), "r")
+		require.NoError(t, err, member)
+		want.ID, want.State, want.Content, want.Raw = "r", aichat.RunCompleted, "Hi", run.Raw
+		assert.Equal(t, want, *run, member)
+	}
 }
 
 func TestBothRowShapesAndFlagsReadAlike(t *testing.T) {
@@ -209,6 +226,9 @@ func TestFilters(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(want), &again))
 	assert.Equal(t, filter, again)
 
+	first := time.Date(2026, 12, 1, 0, 0, 0, 0, time.FixedZone("east", 3600))
+	assert.JSONEq(t, `{"limit":200,"offset":0,"where":[["day",">=","2026-12-01"]],"whereBetween":[["day",["2026-12-01","2026-12-01"]]]}`,
+		list(aichat.Where(aichat.Gte("day", first), aichat.Between("day", first, first))))
 	assert.JSONEq(t, `{"limit":200,"offset":0}`, list(aichat.Where(aichat.NotIn[int]("login"))))
 	page, err := replying(500, `{}`).Notifications.List(t.Context(), aichat.Where(aichat.In[int]("login")))
 	require.NoError(t, err)
@@ -269,7 +289,7 @@ func FuzzReplies(f *testing.F) {
 					args = append(args, reflect.Zero(call.Type().In(1)))
 				}
 				out := call.Call(args)
-				if err, failed := out[1].Interface().(error); failed {
+				if err, failed := reflect.TypeAssert[error](out[1]); failed {
 					require.ErrorIs(t, err, aichat.ErrUnexpectedReply)
 					continue
 				}

@@ -28,7 +28,8 @@ var (
 	// ErrUnexpectedReply means that the server differs from the contract that we
 	// assume, or that a reply is past a limit.
 	ErrUnexpectedReply = errors.New("unexpected reply")
-	// ErrNotSent means that no byte of the request left, so it is safe to repeat.
+	// ErrNotSent means that the request did not leave, but for attempts that the
+	// server turned away. It is safe to repeat.
 	ErrNotSent = errors.New("not sent")
 	// ErrOutcomeUnknown means that the server may have carried the request out.
 	ErrOutcomeUnknown = errors.New("outcome unknown")

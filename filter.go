@@ -28,7 +28,8 @@ type Filter struct {
 // Where returns a filter with the given conditions.
 func Where(conditions ...Condition) Filter { return Filter{Where: conditions} }
 
-// Operand is what a field can be compared with.
+// Operand is what a field can be compared with. A time is sent as unix seconds,
+// or for the field "day" as its date in its own zone.
 type Operand interface {
 	~string | ~bool | ~int | ~int32 | ~int64 | ~uint32 | ~uint64 | time.Time | decimal.Decimal
 }
@@ -88,7 +89,13 @@ func condition[T any](clause string, operand T, words ...string) Condition {
 	for _, word := range words {
 		add(codec.Marshal(word))
 	}
-	add(codec.Marshal(operand))
+	if words[0] == "day" {
+		add(codec.Marshal(operand, jsonv2.WithMarshalers(jsonv2.MarshalFunc(func(t time.Time) ([]byte, error) {
+			return t.AppendFormat(nil, `"`+time.DateOnly+`"`), nil
+		}))))
+	} else {
+		add(codec.Marshal(operand))
+	}
 	return c
 }
 

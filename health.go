@@ -20,7 +20,7 @@ type Pong struct {
 
 func (p *Pong) accept(raw []byte) error {
 	p.Raw = raw
-	return nil
+	return noRefusal(raw)
 }
 
 // Health is the module's state and load.
@@ -34,7 +34,7 @@ type Health struct {
 
 func (h *Health) accept(raw []byte) error {
 	h.Raw = raw
-	return nil
+	return noRefusal(raw)
 }
 
 // Ping checks that the module answers, and that it takes the token.

@@ -186,6 +186,8 @@ func (h *hub) drain(ctx context.Context) error {
 		h.empty = make(chan struct{})
 	}
 	empty := h.empty
+	// A stream polls only while someone waits on it.
+	h.each(func(s *Stream) { go s.awaitRun(ctx) }) //nolint:errcheck // the stream keeps the outcome for its owner
 	h.mu.Unlock()
 	if empty == nil {
 		return nil

@@ -22,7 +22,9 @@ const (
 // Each paged list also has an All method, which fetches Limit rows at a time
 // from Offset on. It yields every row that is in the list throughout the walk
 // exactly once, even if the loop or someone else adds or removes rows
-// meanwhile. An error is the last thing that it yields.
+// meanwhile. If the order will not hold still and fewer rows come than the
+// server counts, it ends with [ErrUnexpectedReply]. An error is the last thing
+// that it yields. Rows that tie under an OrderBy come in order of id.
 type Page[T any] struct {
 	Rows []T `json:"rows" grade:"P"`
 	// Count is the number of rows before paging, or -1 if the server did not say.

@@ -81,7 +81,7 @@ func (s *PromptService) List(ctx context.Context, f Filter, extra ...Field) (*Pa
 
 // All walks every page of [PromptService.List], as [Page] describes.
 func (s *PromptService) All(ctx context.Context, f Filter, extra ...Field) iter.Seq2[Template, error] {
-	return walkFiltered(ctx, s.client, listTemplates, f, extra, func(t Template) string { return t.ID })
+	return walkFiltered(ctx, s.client, listTemplates, f, extra, func(t Template) string { return t.ID }, "templateId")
 }
 
 // Add adds a template.

@@ -25,6 +25,28 @@ func read[T any](d *jx.Decoder, convert func([]byte, *T) error, into *T) error {
 	return convert(slices.Clip(raw), into)
 }
 
+// readAside is read for a field beside the answer, whose name and form we only
+// assume. It must not cost the answer, so one that does not fit is left to Raw.
+func readAside[T any](d *jx.Decoder, convert func([]byte, *T) error, into *T) error {
+	raw, err := d.Raw()
+	if err == nil && convert(raw, into) != nil {
+		*into = *new(T)
+	}
+	return err
+}
+
+// label reads an id or a code, which a server may give as a number.
+func label(d *jx.Decoder, into *string) error {
+	if d.Next() == jx.String {
+		return jsonread.String(d, into)
+	}
+	raw, err := d.Raw()
+	if raw.Type() == jx.Number {
+		*into = string(raw)
+	}
+	return err
+}
+
 func byTags[T any](raw []byte, into *T) error { return codec.Unmarshal(raw, into) }
 
 func (r *Run) readMember(d *jx.Decoder, key []byte) error {
@@ -32,7 +54,7 @@ func (r *Run) readMember(d *jx.Decoder, key []byte) error {
 	case "runId":
 		return jsonread.String(d, &r.ID)
 	case "conversationId":
-		return jsonread.String(d, &r.ConversationID)
+		return label(d, &r.ConversationID)
 	case "state":
 		return jsonread.String(d, &r.State)
 	case "content":
@@ -40,11 +62,13 @@ func (r *Run) readMember(d *jx.Decoder, key []byte) error {
 	case "blocks":
 		return jsonread.Blocks(d, &r.Blocks)
 	case "answerMessageId":
-		return jsonread.String(d, &r.AnswerMessageID)
+		return label(d, &r.AnswerMessageID)
 	case "errorCode":
-		return jsonread.String(d, &r.ErrorCode)
+		return label(d, &r.ErrorCode)
 	case "usage":
-		return jsonread.OptionalObject(d, r.Usage.readMember)
+		if d.Next() == jx.Object {
+			return jsonread.Object(d, r.Usage.readMember)
+		}
 	case "createdAt":
 		return read(d, codec.Time, &r.CreatedAt)
 	case "finishedAt":
@@ -56,11 +80,11 @@ func (r *Run) readMember(d *jx.Decoder, key []byte) error {
 func (u *RunUsage) readMember(d *jx.Decoder, key []byte) error {
 	switch string(key) {
 	case "inputTokens":
-		return read(d, codec.Int, &u.InputTokens)
+		return readAside(d, codec.Int, &u.InputTokens)
 	case "outputTokens":
-		return read(d, codec.Int, &u.OutputTokens)
+		return readAside(d, codec.Int, &u.OutputTokens)
 	case "cost":
-		return read(d, codec.Decimal, &u.Cost)
+		return readAside(d, codec.Decimal, &u.Cost)
 	}
 	return d.Skip()
 }
@@ -70,9 +94,9 @@ func (r *RunDetails) readMember(d *jx.Decoder, key []byte) error {
 	case "login":
 		return read(d, codec.Int, &r.Login)
 	case "agentId":
-		return jsonread.String(d, &r.AgentID)
+		return label(d, &r.AgentID)
 	case "modelId":
-		return jsonread.String(d, &r.ModelID)
+		return label(d, &r.ModelID)
 	case "toolCalls":
 		return read(d, byTags, &r.ToolCalls)
 	}
@@ -105,17 +129,20 @@ func (m *Message) readMember(d *jx.Decoder, key []byte) error {
 	case "messageId":
 		return jsonread.String(d, &m.ID)
 	case "conversationId":
-		return jsonread.String(d, &m.ConversationID)
+		return label(d, &m.ConversationID)
 	case "role":
 		return jsonread.String(d, &m.Role)
 	case "content":
 		return jsonread.String(d, &m.Content)
 	case "runId":
-		return jsonread.String(d, &m.RunID)
+		return label(d, &m.RunID)
 	case "createdAt":
 		return read(d, codec.Time, &m.CreatedAt)
 	case "metadata":
-		return jsonread.OptionalObject(d, func(d *jx.Decoder, key []byte) error {
+		if d.Next() != jx.Object { // some languages write an empty one as []
+			break
+		}
+		return jsonread.Object(d, func(d *jx.Decoder, key []byte) error {
 			if string(key) == "blocks" {
 				return jsonread.Blocks(d, &m.Metadata.Blocks)
 			}

@@ -1,8 +1,11 @@
 package aichat
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"iter"
+	"slices"
 	"strings"
 
 	"github.com/go-faster/jx"
@@ -23,7 +26,7 @@ func decodeResult[R any, PR result[R]](raw []byte, into *R) (err error) {
 	switch into := any(into).(type) {
 	case *acknowledgement:
 	case memberReader:
-		err = jsonread.Document(raw, func(d *jx.Decoder) error { return jsonread.OptionalObject(d, into.readMember) })
+		err = jsonread.Document(raw, func(d *jx.Decoder) error { return jsonread.Object(d, into.readMember) })
 	default:
 		err = codec.Unmarshal(raw, into.(*R))
 	}
@@ -38,10 +41,18 @@ type acknowledgement struct{}
 
 func (*acknowledgement) accept(raw []byte) error {
 	if len(raw) > 0 && !jx.Valid(raw) {
-		return errors.New("not valid JSON")
+		return jsonread.ErrSyntax
 	}
-	if code := text(member(raw, "error")); code != "" {
-		return fmt.Errorf("a success that carries the error %.60q", code)
+	return noRefusal(raw)
+}
+
+// noRefusal is the check for a reply that has no required field to lack.
+func noRefusal(raw []byte) error {
+	switch reason := member(raw, "error"); {
+	case !slices.Contains([]string{"", `""`, "0", "false"}, string(reason)):
+		return fmt.Errorf("a success that carries the error %.60q", text(reason))
+	case string(member(raw, "success")) == "false", string(bytes.TrimSpace(raw)) == "false":
+		return errors.New("a success that says that it failed")
 	}
 	return nil
 }
@@ -77,7 +88,7 @@ func firstOf(errs ...error) error {
 }
 
 // members yields the members of a JSON object, and nothing for anything else.
-func members(raw []byte) func(yield func(key, value []byte) bool) {
+func members(raw []byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
 		d := jx.DecodeBytes(raw)
 		object, err := d.ObjIter()
@@ -113,7 +124,7 @@ func hasKey(raw []byte, name string) bool {
 func elements(raw []byte) (list [][]byte, err error) {
 	err = jx.DecodeBytes(raw).Arr(func(d *jx.Decoder) error {
 		value, err := d.Raw()
-		list = append(list, value[:len(value):len(value)])
+		list = append(list, slices.Clip(value))
 		return err
 	})
 	return list, err

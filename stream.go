@@ -60,13 +60,13 @@ func (s *ChatService) Attach(ctx context.Context, runID string) (*Stream, error)
 // reordered or cut on the way, it ends with the text and blocks that the
 // server stored, or with an error.
 //
-// One goroutine at a time may read its events, and one may wait for its
-// result. Its other methods are safe to call from any.
+// One goroutine at a time may read its events. Its other methods are safe to
+// call from any.
 type Stream struct {
 	client *Client
 	runID  string
 	seat   weak.Pointer[Stream]
-	// The reader of events and the waiter for the result each have a bell, so
+	// The reader of events and those who wait for the result have a bell each, so
 	// that neither can take the other's call.
 	eventBell, resultBell chan struct{}
 
@@ -115,6 +115,10 @@ func (s *Stream) Next(ctx context.Context) (events.Event, error) {
 func (s *Stream) Events(ctx context.Context) iter.Seq2[events.Event, error] {
 	return func(yield func(events.Event, error) bool) {
 		for {
+			if err := ctx.Err(); err != nil && !s.finished() { // Next would go on while events wait
+				yield(nil, s.abandon(err))
+				return
+			}
 			event, err := s.Next(ctx)
 			if err == io.EOF { //nolint:errorlint // a wrapped EOF is a lost connection
 				return
@@ -134,11 +138,7 @@ func (s *Stream) Events(ctx context.Context) iter.Seq2[events.Event, error] {
 // have been read. A run that failed or was cancelled comes with a [*RunError].
 // If ctx ends, the stream stops following, though the run goes on.
 func (s *Stream) Result(ctx context.Context) (*Run, error) {
-	var run *Run
-	err := s.await(ctx, s.resultBell, func() bool {
-		run = s.run
-		return run != nil
-	})
+	run, err := s.awaitRun(ctx)
 	switch {
 	case err != nil:
 		return nil, s.abandon(err)
@@ -164,6 +164,21 @@ func (s *Stream) Close() error {
 	s.fail(ErrClosed)
 	s.client.hub.leave(s)
 	return nil
+}
+
+func (s *Stream) awaitRun(ctx context.Context) (run *Run, err error) {
+	defer ring(s.resultBell) // others may share the bell
+	err = s.await(ctx, s.resultBell, func() bool {
+		run = s.run
+		return run != nil
+	})
+	return run, err
+}
+
+func (s *Stream) finished() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.run != nil
 }
 
 // await returns once ready, which runs under the lock, says so. Meanwhile it
@@ -213,10 +228,12 @@ func (s *Stream) abandon(err error) error {
 	}
 	s.interrupt(events.GapAttached)
 	s.client.hub.leave(s)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.rest()
-	return &StreamError{s.runID, s.state, err}
+	failure := &StreamError{RunID: s.runID, Err: err}
+	s.update(func() { // which wakes anyone else who waits, to set the timer again
+		failure.State = s.state
+		s.rest()
+	})
+	return failure
 }
 
 func (s *Stream) fail(err error) { s.update(func() { s.failLocked(err) }) }

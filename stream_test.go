@@ -17,7 +17,7 @@ import (
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/blocks"
 	"github.com/aichat/aichat/events"
-	. "github.com/aichat/aichat/internal/wiretest" //nolint:revive,staticcheck // these tests are its transcripts
+	. "github.com/aichat/aichat/internal/wiretest" //nolint:revive // these tests are its transcripts
 )
 
 const (
@@ -393,5 +393,56 @@ func TestShutdownWaitsForOpenStreams(t *testing.T) {
 		defer cancel()
 		require.ErrorIs(t, client.Shutdown(ctx), context.DeadlineExceeded)
 		require.ErrorIs(t, follow(t.Context(), stream).err, aichat.ErrClosed)
+	})
+}
+
+func TestShutdownFinishesWhatIsInFlight(t *testing.T) {
+	serve := module(sending(feed...), completed)
+	inBubble(t, func(r Request) {
+		if r.Command == "AIHealth" {
+			time.AfterFunc(time.Second, func() { r.Reply(200, `{}`) })
+		} else {
+			serve(r)
+		}
+	}, func(t *testing.T, _ *Server, client *aichat.Client) {
+		unread := ask(t, client)
+		go func() {
+			_, err := client.Health(t.Context())
+			assert.NoError(t, err)
+		}()
+		synctest.Wait()
+		require.NoError(t, client.Shutdown(t.Context()))
+		requireAnswer(t, unread)
+	})
+}
+
+func TestOneWaiterLeavingStrandsNoOther(t *testing.T) {
+	for range 200 {
+		inBubble(t, module(sending(), completed), func(t *testing.T, _ *Server, client *aichat.Client) {
+			stream := ask(t, client)
+			ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+			defer cancel()
+			go follow(ctx, stream)
+			go stream.Result(ctx) //nolint:errcheck // it times out
+			_, err := stream.Result(t.Context())
+			require.NoError(t, err)
+			requireAnswer(t, stream)
+		})
+	}
+}
+
+func TestEventsEndWithTheirContextThoughMoreWait(t *testing.T) {
+	inBubble(t, module(sending(feed[:3]...), running), func(t *testing.T, _ *Server, client *aichat.Client) {
+		stream := ask(t, client)
+		synctest.Wait()
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		var errs []error
+		for _, err := range stream.Events(ctx) {
+			cancel()
+			errs = append(errs, err)
+		}
+		require.Len(t, errs, 2)
+		require.ErrorIs(t, errs[1], context.Canceled)
 	})
 }

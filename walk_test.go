@@ -22,6 +22,7 @@ type list struct {
 	noCount       bool
 	ignoresOffset bool
 	requests      int
+	before        func(offset, limit int) int // may change the list, and returns the offset to use
 }
 
 func newList(n int) *list {
@@ -39,6 +40,9 @@ func (l *list) serve(req *aichat.Request) (int, string) {
 	}
 	if l.ignoresOffset {
 		p.Offset = 0
+	}
+	if l.before != nil {
+		p.Offset = l.before(p.Offset, p.Limit)
 	}
 	page := l.ids[min(p.Offset, len(l.ids)):]
 	var rows []string
@@ -148,6 +152,53 @@ func TestAnIgnoredOffsetIsAnError(t *testing.T) {
 			assert.Less(t, l.requests, 10)
 		}
 	}
+}
+
+func TestARestlessListIsWalkedWholeOrFails(t *testing.T) {
+	var random *rand.Rand
+	for name, before := range map[string]func(l *list, offset, limit int) int{
+		"offset is a page number": func(_ *list, offset, limit int) int { return offset * limit },
+		"offset is rounded":       func(_ *list, offset, limit int) int { return offset / limit * limit },
+		"ties come in any order": func(l *list, offset, _ int) int {
+			for ties := range slices.Chunk(l.ids, 30) {
+				random.Shuffle(len(ties), func(i, j int) { ties[i], ties[j] = ties[j], ties[i] })
+			}
+			return offset
+		},
+		"rows jump to the front": func(l *list, offset, _ int) int {
+			for range 20 {
+				id := l.ids[random.IntN(len(l.ids))]
+				l.remove(id)
+				l.ids = slices.Insert(l.ids, 0, id)
+			}
+			return offset
+		},
+	} {
+		for seed := range uint64(20) {
+			random = rand.New(rand.NewPCG(seed, 0))
+			l := newList(450)
+			l.before = func(offset, limit int) int { return before(l, offset, limit) }
+			if ids, err := l.walk(t, aichat.Filter{}, func(string) {}); err == nil {
+				require.Len(t, ids, 450, name)
+			} else {
+				require.ErrorIs(t, err, aichat.ErrUnexpectedReply, name)
+			}
+			require.Less(t, l.requests, 500, name)
+		}
+	}
+}
+
+func TestAWalkBreaksTiesAndRefusesRowsThatShareAnID(t *testing.T) {
+	const row = `{"day":"2026-12-01","agentId":"a","modelId":"m","cost":1}`
+	var errs []error
+	for _, err := range handler(func(req *aichat.Request) (int, string) {
+		assert.Contains(t, string(req.Data), `"orderBy":[["day","desc"],["agentId","asc"],["modelId","asc"]]`)
+		return 200, `{"count":2,"rows":[` + row + `,` + row + `]}`
+	}).client().Audit.AllUsage(t.Context(), aichat.Filter{OrderBy: []aichat.Order{aichat.Desc("day")}}) {
+		errs = append(errs, err)
+	}
+	require.Len(t, errs, 1)
+	require.ErrorContains(t, errs[0], "rows 0 and 1 of a page have the same id")
 }
 
 func TestHistoryIsWalkedBackwards(t *testing.T) {

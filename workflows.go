@@ -101,7 +101,7 @@ func (s *WorkflowService) ListBindings(ctx context.Context, f Filter, extra ...F
 
 // AllBindings walks every page of [WorkflowService.ListBindings], as [Page] describes.
 func (s *WorkflowService) AllBindings(ctx context.Context, f Filter, extra ...Field) iter.Seq2[Binding, error] {
-	return walkFiltered(ctx, s.client, listBindings, f, extra, func(b Binding) string { return b.ID })
+	return walkFiltered(ctx, s.client, listBindings, f, extra, func(b Binding) string { return b.ID }, "bindingId")
 }
 
 // AddBinding binds an event to an agent and a template.

@@ -6,7 +6,6 @@
 package rest
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -48,7 +47,7 @@ type Options struct {
 
 	Retry aichat.RetryPolicy
 	// MaxBodySize bounds a request, a reply and a WebSocket message. The default
-	// is 16 MiB.
+	// is 16 MiB, and the most is 256 MiB.
 	MaxBodySize int
 
 	// EventsURL is the platform's WebSocket, wss:// or ws://. It is opened for
@@ -78,6 +77,7 @@ type Conn struct {
 	base    *url.URL
 	options Options
 	client  http.Client
+	flights *flights
 	owned   *http.Transport // nil if the caller gave a client
 	feed    *feed           // nil without an EventsURL
 	ctx     context.Context // ends with Close
@@ -114,9 +114,9 @@ func newConn(baseURL string, options Options) (*Conn, error) {
 		options.AuthScheme += " "
 	}
 	options.Retry = retry.WithDefaults(options.Retry)
-	options.MaxBodySize = cmp.Or(options.MaxBodySize, frame.MaxSize)
+	options.MaxBodySize = frame.Limit(options.MaxBodySize)
 
-	c := &Conn{base: base, options: options}
+	c := &Conn{base: base, options: options, flights: newFlights()}
 	if options.HTTPClient != nil {
 		c.client = *options.HTTPClient
 	} else {
@@ -177,6 +177,7 @@ func (c *Conn) Stats() aichat.ConnStats {
 // once, and from a callback. It leaves a shared HTTP client alone.
 func (c *Conn) Close() error {
 	c.cancel()
+	c.flights.close()
 	if c.feed != nil {
 		c.feed.close()
 	}

@@ -11,6 +11,7 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -104,17 +105,12 @@ func (x *exchange) try(outer *http.Request, header *http.Header) retry.Outcome {
 		GetConn: func(string) { progress.sought.Store(true) },
 		GotConn: func(httptrace.GotConnInfo) { progress.got.Store(true) },
 	}))
-	defer cancel()
-	defer context.AfterFunc(x.conn.ctx, cancel)()
-	var clock *time.Timer
-	if at := x.call.OverdueAt(x.ctx); !at.IsZero() {
-		clock = time.AfterFunc(time.Until(at), cancel)
-	}
+	f := &flight{cancel, x.call.OverdueAt(x.ctx, true)}
+	x.conn.flights.add(f)
+	defer x.conn.flights.remove(f)
 
 	resp, err := x.conn.client.Transport.RoundTrip(x.request(ctx, token, outer.Header["Cookie"]))
-	if clock != nil {
-		clock.Stop() // a long body may take its time
-	}
+	x.conn.flights.answered(f)
 	var body []byte
 	if err == nil {
 		defer resp.Body.Close()
@@ -146,16 +142,18 @@ func (x *exchange) request(ctx context.Context, token string, cookies []string) 
 	if cookies != nil {
 		req.Header["Cookie"] = cookies
 	}
-	switch {
-	case t.body != nil:
+	if t.body != nil {
 		req.Header["Content-Type"] = []string{"application/json"}
-		// With GetBody, net/http replaces a stale connection that took no byte.
-		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(t.body)), nil }
-		req.Body, _ = req.GetBody()
+	}
+	// net/http sends a request again on its own, over HTTP/2 whatever its method,
+	// unless it has a body that cannot be read twice.
+	body := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(t.body)), nil }
+	if t.body != nil || !x.call.Resendable() {
+		req.Body, _ = body()
 		req.ContentLength = int64(len(t.body))
-	case !x.call.Resendable() && req.Method == http.MethodGet:
-		// net/http repeats a GET on its own unless it has a body that cannot be read twice.
-		req.Body = io.NopCloser(bytes.NewReader(nil))
+	}
+	if t.body != nil && x.call.Resendable() {
+		req.GetBody = body
 	}
 	return req
 }
@@ -164,6 +162,7 @@ func failure(err error, host string, sent bool) retry.Outcome {
 	if e, ok := errors.AsType[*url.Error](err); ok {
 		err = e.Err // from a client within the caller's transport; it quotes the query
 	}
+	err = unquoted(err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case errors.Is(err, aichat.ErrUnexpectedReply):
@@ -172,6 +171,17 @@ func failure(err error, host string, sent bool) retry.Outcome {
 		return retry.Outcome{Err: fmt.Errorf("connection lost: %w", err), Sent: true}
 	}
 	return retry.Outcome{Err: fmt.Errorf("no connection to %s: %w", host, err), Final: untrusted}
+}
+
+var errNotHTTP = fmt.Errorf("%w: it is not HTTP; is this the platform's TCP port?", aichat.ErrUnexpectedReply)
+
+// unquoted replaces net/http's complaint about a reply that is not HTTP, which has
+// no type and quotes the reply. The platform's frames can hold passwords.
+func unquoted(err error) error {
+	if strings.Contains(err.Error(), "malformed ") {
+		return errNotHTTP
+	}
+	return err
 }
 
 func readBody(resp *http.Response, limit int) (body []byte, err error) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -276,4 +277,39 @@ func TestCloseEndsEveryCall(t *testing.T) {
 		wg.Go(func() { assert.NoError(t, client.Close()) })
 	}
 	wg.Wait()
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// Over HTTP/2, net/http repeats any request that it can after some resets.
+func TestAOnceCommandCannotBeReplayed(t *testing.T) {
+	client := connect(t, "https://broker.test", rest.Options{HTTPClient: &http.Client{Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
+		assert.NotNil(t, r.Body)
+		assert.Nil(t, r.GetBody)
+		return nil, assert.AnError
+	})}})
+	for _, command := range []string{once, "AIChatDeleteConversation"} {
+		require.ErrorIs(t, call(t.Context(), client, command), aichat.ErrOutcomeUnknown)
+	}
+}
+
+func TestAReplyThatIsNotHTTPIsNotQuoted(t *testing.T) {
+	s := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			_, _ = io.WriteString(conn, `{"event":"account:event","password":"hunter2"}`+"\r\n")
+			conn.Close()
+		}
+	})
+	err := call(t.Context(), connect(t, s.URL, rest.Options{}), safe)
+	require.ErrorContains(t, err, "TCP port")
+	assert.NotContains(t, err.Error(), "hunter2")
+}
+
+func TestTheLargestLimitWorks(t *testing.T) {
+	body := `"` + strings.Repeat("x", 100_000) + `"`
+	data, err := connect(t, serve(t, reply(200, body)).URL, rest.Options{MaxBodySize: math.MaxInt}).Raw(t.Context(), safe, nil)
+	require.NoError(t, err)
+	assert.Len(t, data, len(body))
 }

@@ -103,6 +103,7 @@ func fillPath(path string, data []byte) (string, []byte, error) {
 // indexed brackets, as in where[0][0]=state.
 func encodeQuery(data []byte) (string, error) {
 	var q query
+	q.Grow(len(data))
 	if jx.DecodeBytes(data).Obj(func(d *jx.Decoder, name string) error { return q.add(d, escape(name), 0) }) != nil {
 		if q.refusal != nil {
 			return "", q.refusal
@@ -142,7 +143,9 @@ func (q *query) add(d *jx.Decoder, key string, depth int) error {
 	if q.Len() > 0 {
 		q.WriteByte('&')
 	}
-	q.WriteString(key + "=" + escape(value))
+	q.WriteString(key)
+	q.WriteByte('=')
+	q.WriteString(escape(value))
 	return err
 }
 

@@ -84,7 +84,7 @@ func (f *feed) dial(ctx context.Context) (ws *websocket.Conn, token string, err 
 	case resp != nil: // gorilla says only "bad handshake"
 		return nil, "", &aichat.Error{Command: "WebSocket", Status: resp.StatusCode, Message: "the upgrade was refused"}
 	}
-	return nil, "", fmt.Errorf("no WebSocket connection to %s: %w", f.url.Host, err)
+	return nil, "", fmt.Errorf("no WebSocket connection to %s: %w", f.url.Host, unquoted(err))
 }
 
 // dialer leaves compression off, for the read limit would not bound it.

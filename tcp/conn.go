@@ -46,7 +46,8 @@ type Options struct {
 
 	Retry     aichat.RetryPolicy
 	Keepalive aichat.Keepalive
-	// MaxFrameSize bounds a frame in either direction. The default is 16 MiB.
+	// MaxFrameSize bounds a frame in either direction. The default is 16 MiB, and
+	// the most is 256 MiB.
 	MaxFrameSize int
 }
 
@@ -111,7 +112,7 @@ func newConn(url string, options Options) (*Conn, error) {
 		options.Dial = new(net.Dialer).DialContext
 	}
 	options.Retry = retry.WithDefaults(options.Retry)
-	options.MaxFrameSize = cmp.Or(options.MaxFrameSize, frame.MaxSize)
+	options.MaxFrameSize = frame.Limit(options.MaxFrameSize)
 
 	c := &Conn{
 		address: u.Host, options: options, connected: make(chan struct{}),
@@ -202,7 +203,7 @@ func (c *Conn) awaitSession(ctx context.Context) (*session, error) {
 		case trouble == nil:
 			return s, nil
 		case ctx.Err() != nil:
-			return nil, retry.GaveUp(context.Cause(ctx), trouble)
+			return nil, retry.GaveUp(retry.Ended(ctx, false).Err, trouble)
 		}
 		select {
 		case <-connected:

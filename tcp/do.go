@@ -58,7 +58,7 @@ func (c *Conn) try(ctx context.Context, call *retry.Call, a *attempt) retry.Outc
 		return retry.Ended(ctx, false)
 	}
 
-	a.overdueAt = call.OverdueAt(ctx)
+	a.overdueAt = call.OverdueAt(ctx, false)
 	s.send(a)
 	select {
 	case <-a.done:

@@ -23,8 +23,6 @@ const (
 	maxBatch = 64 << 10
 	// maxQueued bounds the requests that wait to be written.
 	maxQueued = 64 << 20
-	// minSweepInterval keeps many overdue replies from costing a sweep each.
-	minSweepInterval = 20 * time.Millisecond
 )
 
 var errQueueFull = fmt.Errorf("over %d MiB of requests are waiting for the connection", maxQueued>>20)
@@ -47,13 +45,14 @@ type session struct {
 	flushing bool
 	written  uint64 // frames
 	answered uint64 // the latest frame that the server has shown it has read
-	sweeper  *time.Timer
-	sweepAt  time.Time // zero while the sweeper is not set
+	alarm    retry.Alarm
 }
 
 func newSession(socket, stream net.Conn, writeTimeout time.Duration) *session {
 	_, buffered := socket.(*net.TCPConn)
-	return &session{socket: socket, stream: stream, buffered: buffered, writeTimeout: writeTimeout, pending: map[uint64]*attempt{}}
+	s := &session{socket: socket, stream: stream, buffered: buffered, writeTimeout: writeTimeout, pending: map[uint64]*attempt{}}
+	s.alarm.Sweep = s.sweep
+	return s
 }
 
 // send queues an attempt and never blocks.
@@ -70,7 +69,7 @@ func (s *session) send(a *attempt) {
 	}
 	if a.done != nil {
 		s.pending[a.id] = a
-		s.sweepBy(a.overdueAt)
+		s.alarm.Set(a.overdueAt)
 	}
 	s.queue, s.queued = append(s.queue, a), s.queued+a.size()
 	switch {
@@ -164,30 +163,14 @@ func (s *session) withdraw(a *attempt, o retry.Outcome) {
 	}
 }
 
-// sweepBy sees that sweep runs by the given time. One timer serves all attempts,
-// which is much cheaper than one each.
-func (s *session) sweepBy(at time.Time) {
-	switch {
-	case at.IsZero(), !s.sweepAt.IsZero() && !at.Before(s.sweepAt):
-		return
-	case s.sweeper == nil:
-		s.sweeper = time.AfterFunc(time.Until(at), s.sweep)
-	default:
-		s.sweeper.Reset(max(time.Until(at), minSweepInterval))
-	}
-	s.sweepAt = at
-}
-
 // sweep ends the attempts whose replies are overdue.
 func (s *session) sweep() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.sweepAt = time.Time{}
+	s.alarm.Clear()
 	now := time.Now()
 	for _, a := range s.pending {
-		if a.overdueAt.IsZero() || a.overdueAt.After(now) {
-			s.sweepBy(a.overdueAt)
-		} else {
+		if s.alarm.Overdue(a.overdueAt, now) {
 			s.finish(a, retry.Overdue)
 		}
 	}
@@ -214,9 +197,7 @@ func (s *session) kill(cause error) {
 	s.mu.Lock()
 	if s.err.CompareAndSwap(nil, &cause) {
 		s.queue, s.queued = nil, 0
-		if s.sweeper != nil {
-			s.sweeper.Stop()
-		}
+		s.alarm.Clear()
 		for _, a := range s.pending {
 			s.finish(a, refusal(cause))
 		}

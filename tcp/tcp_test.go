@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"strings"
 	"sync"
@@ -84,15 +85,14 @@ func TestRepliesFindTheirCallsInAnyOrder(t *testing.T) {
 			held = nil
 		}
 	}))
-	client, _ := connect(t, server, tcp.Options{})
+	client, _ := connect(t, server, tcp.Options{MaxFrameSize: math.MaxInt})
 	var wg sync.WaitGroup
 	for i := range callers {
 		wg.Go(func() {
 			for round := range 5 {
-				data := fmt.Sprintf(`{"n":%d,"pad":%q}`, i, strings.Repeat("x", round*3000))
+				data := fmt.Sprintf(`{"n":%d,"pad":%q}`, i, strings.Repeat("x", round*20_000))
 				reply, err := client.Raw(t.Context(), "AIEcho", json.RawMessage(data))
-				assert.NoError(t, err)
-				assert.Equal(t, data, string(reply))
+				assert.Equal(t, data, string(reply), "%v", err)
 			}
 		})
 	}
@@ -243,7 +243,7 @@ func TestASilentLinkIsPingedAndReplaced(t *testing.T) {
 		}
 		time.Sleep(15*time.Second - 1)
 		assert.Len(t, server.Requests("AIPing"), 1)
-		time.Sleep(2)
+		time.Sleep(2 * time.Nanosecond)
 		assert.Len(t, server.Requests("AIPing"), 2)
 		for range 2 {
 			err := <-errs

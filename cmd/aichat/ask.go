@@ -81,6 +81,9 @@ func (t *talk) ask(ctx context.Context, question string) error {
 	defer giveUp()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(cancelGrace, giveUp) })()
 	stream, err := t.Chat.Ask(sendCtx, aichat.SendMessageParams{ConversationID: t.conversationID, Content: question})
+	if errors.Is(err, aichat.ErrOutcomeUnknown) {
+		return fmt.Errorf("%w; a run may be going in conversation %s", err, t.conversationID)
+	}
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,11 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const maxQuestion = 1 << 20
+const (
+	maxQuestion = 1 << 20
+	// maxTypedLine is where Linux's terminals silently cut a line.
+	maxTypedLine = 4095
+)
 
 type chatCmd struct{ talkFlags }
 
@@ -45,6 +49,9 @@ func (c *chatCmd) Run(ctx context.Context, e *env) error {
 		case err != nil:
 			return err
 		case question == "":
+			continue
+		case interactive && len(lines.Bytes()) >= maxTypedLine:
+			e.statusf("the terminal cuts a line at %d bytes, so this was not asked; pipe a long question in", maxTypedLine)
 			continue
 		}
 

@@ -24,6 +24,7 @@ type printer interface {
 // A textPrinter types an answer out, and draws its blocks under it.
 type textPrinter struct {
 	*viewer
+	typed   strings.Builder // of this answer
 	midLine bool
 }
 
@@ -34,8 +35,12 @@ const correction = "\n[The text above is withdrawn. The answer is:]\n\n"
 func (p *textPrinter) event(event events.Event) error {
 	switch event := event.(type) {
 	case events.Delta:
+		p.typed.WriteString(event.Text)
 		return p.write(event.Text)
 	case events.Replace:
+		if strings.TrimSpace(event.Text) == strings.TrimSpace(p.typed.String()) {
+			return nil
+		}
 		p.endLine()
 		return p.write(correction + event.Text)
 	case events.ToolStarted:
@@ -57,7 +62,7 @@ func (p *textPrinter) result(run *aichat.Run) error {
 }
 
 func (p *textPrinter) endLine() {
-	if p.midLine {
+	if p.typed.Reset(); p.midLine {
 		_ = p.write("\n") // a lost newline loses nothing of the answer
 	}
 }

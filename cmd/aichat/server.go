@@ -53,6 +53,9 @@ func (f serverFlags) resolve(e *env) (server, error) {
 	if err := connect.Check(s.url); err != nil {
 		return s, usageError{err}
 	}
+	if !strings.HasPrefix(strings.ToLower(s.url), "http") && f != (serverFlags{URL: f.URL, TokenFile: f.TokenFile}) {
+		e.statusf("--events-url, --routes, --auth-scheme and --login are for REST, and have no effect over TCP")
+	}
 	if f.TokenFile != "" {
 		text, err := readText(f.TokenFile)
 		if s.token = strings.TrimSpace(string(text)); err != nil {

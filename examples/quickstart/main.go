@@ -34,7 +34,10 @@ func ask(ctx context.Context, url string, options connect.Options) error {
 		return err
 	}
 	defer stream.Close()
-	for event := range stream.Events(ctx) { // Result reports any error
+	for event, err := range stream.Events(ctx) {
+		if err != nil {
+			return err
+		}
 		switch event := event.(type) {
 		case events.Delta:
 			fmt.Print(format.Sanitize(event.Text))

@@ -30,6 +30,7 @@ var reading = json.JoinOptions(
 	jsontext.AllowDuplicateNames(true),
 	json.WithUnmarshalers(json.JoinUnmarshalers(
 		json.UnmarshalFunc(Flag),
+		json.UnmarshalFunc(Int),
 		json.UnmarshalFunc(Time),
 		json.UnmarshalFunc(Decimal),
 		json.UnmarshalFunc(func(raw []byte, out *decimal.Decimal) error {

@@ -18,7 +18,6 @@ const maxUnix = 253402300799
 var (
 	errNotFlag    = errors.New("want true, false, 1 or 0")
 	errNotInt     = errors.New("want a whole number")
-	errNotTime    = errors.New("want a time in unix seconds")
 	errNotDecimal = errors.New("want a number of at most 100 characters")
 )
 
@@ -50,13 +49,19 @@ func Int(raw []byte, out *int64) (err error) {
 	return nil
 }
 
-// Time reads unix seconds, of which 0 is no time.
+// Time reads unix seconds or RFC 3339. Anything else is no time, as 0 is: no
+// reply is worth losing over the form of a timestamp.
 func Time(raw []byte, out *time.Time) error {
 	var seconds int64
-	if Int(raw, &seconds) != nil || seconds < 0 || seconds > maxUnix {
-		return errNotTime
+	if Int(raw, &seconds) != nil {
+		var fractional decimal.NullDecimal
+		if Decimal(raw, &fractional) == nil && fractional.Decimal.Abs().LessThan(decimal.NewFromInt(maxUnix)) {
+			seconds = fractional.Decimal.IntPart()
+		} else if out.UnmarshalJSON(raw) == nil {
+			seconds = out.Unix()
+		}
 	}
-	if *out = (time.Time{}); seconds > 0 {
+	if *out = (time.Time{}); 0 < seconds && seconds <= maxUnix {
 		*out = time.Unix(seconds, 0).UTC()
 	}
 	return nil

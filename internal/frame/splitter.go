@@ -17,6 +17,15 @@ const (
 	edgeSize = 512
 )
 
+// Limit returns the size that a user's option stands for. The ceiling keeps four
+// times that within an int anywhere.
+func Limit(option int) int {
+	if option <= 0 {
+		return MaxSize
+	}
+	return min(option, 256<<20)
+}
+
 // Terminator ends every frame on TCP. A bare "\n" ends nothing.
 const Terminator = "\r\n"
 

@@ -56,14 +56,6 @@ func Object(d *jx.Decoder, member func(d *jx.Decoder, key []byte) error) error {
 	return object.Err()
 }
 
-// OptionalObject is Object, but takes null too.
-func OptionalObject(d *jx.Decoder, member func(d *jx.Decoder, key []byte) error) error {
-	if d.Next() == jx.Null {
-		return d.Null()
-	}
-	return Object(d, member)
-}
-
 // Array calls element for each element of an array.
 func Array(d *jx.Decoder, element func(*jx.Decoder) error) error {
 	if d.Next() != jx.Array {

@@ -5,10 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"html"
 	"net/url"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/aichat/aichat"
 )
@@ -36,7 +39,12 @@ func Redact(refusal []byte, token string) []byte {
 	if len(token) < minLength {
 		return refusal
 	}
-	for _, form := range [...]string{token, strings.ReplaceAll(token, "/", `\/`), url.QueryEscape(token)} {
+	// Formatting undoes the escapes that JSON does not need, such as \u003d.
+	if plain, err := jsontext.AppendFormat(nil, refusal, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); err == nil {
+		refusal = plain
+	}
+	quoted, _ := jsontext.AppendQuote(nil, token) // it is valid UTF-8
+	for _, form := range [...]string{token, string(quoted[1 : len(quoted)-1]), url.QueryEscape(token), html.EscapeString(token)} {
 		refusal = bytes.ReplaceAll(refusal, []byte(form), []byte("[redacted]"))
 	}
 	return refusal

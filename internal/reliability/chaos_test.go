@@ -160,6 +160,7 @@ func (p plan) play(t *testing.T) {
 		require.Equal(t, len(p.Questions), server.Tally(getRun).Arrived, "a clean run costs one read")
 	}
 	cancel()
+	synctest.Wait()
 	require.NoError(t, r.Shutdown(ctx), "no stream is left open")
 }
 

@@ -179,7 +179,8 @@ func TestAbandonedStreamsAreFreed(t *testing.T) {
 		r.server.AddScript(mock.Script{Deltas: slices.Repeat([]string{strings.Repeat("x", 500)}, 101), HoldAfter: new(100), Count: 100})
 		for range 100 {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-			for range r.ask(t, "Hi").Events(ctx) {
+			for _, err := range r.ask(t, "Hi").Events(ctx) {
+				require.True(t, err == nil || r.way == overREST, "%v", err)
 				break
 			}
 			cancel()
@@ -231,6 +232,23 @@ func TestASlowServerGetsThrough(t *testing.T) {
 		r.server.AddFault(mock.Fault{Action: mock.DelayReply, Command: "AIHealth", Delay: 24 * time.Second, Count: mock.Always})
 		_, err := r.Health(t.Context())
 		require.NoError(t, err)
+
+		r.server.AddFault(mock.Fault{Action: mock.DelayReply, Command: "AIPing", Delay: 6 * time.Second, Count: mock.Always})
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+		defer cancel()
+		_, err = r.Ping(ctx)
+		require.NoError(t, err)
+	})
+}
+
+func TestAnErrorMatchesWhatEndedItsContext(t *testing.T) {
+	each(t, []way{overTCP, overREST}, paced, func(t *testing.T, r *rig) {
+		r.server.AddFault(mock.Fault{Action: mock.Silence, Command: "AIHealth"})
+		ctx, cancel := context.WithTimeoutCause(t.Context(), time.Second, assert.AnError)
+		defer cancel()
+		_, err := r.Health(ctx)
+		require.ErrorIs(t, err, assert.AnError)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
 	})
 }
 
@@ -294,5 +312,18 @@ func TestApprovingInsideTheLoopApprovesAll(t *testing.T) {
 			require.NoError(t, err)
 		}
 		assert.Equal(t, mock.Tally{Arrived: 250, Done: 250}, r.server.Tally("MngApproveAINotification"))
+	})
+}
+
+func TestATimeSelectsDaysOfSpend(t *testing.T) {
+	each(t, []way{overTCP, overREST}, paced, func(t *testing.T, r *rig) {
+		r.server.FillLastMonth() // December 1999, for two agents
+		audit := newRig(t, r.way, r.server, mock.ManagerToken, nil).Audit
+		from := time.Date(1999, 12, 23, 0, 0, 0, 0, time.UTC)
+		page, err := audit.ListUsage(t.Context(), aichat.Where(aichat.Gte("day", from)))
+		require.NoError(t, err)
+		assert.Len(t, page.Rows, 2*9)
+		_, err = audit.ListUsage(t.Context(), aichat.Where(aichat.Gte("day", from.Unix())))
+		require.ErrorContains(t, err, "want a date")
 	})
 }

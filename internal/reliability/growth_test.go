@@ -28,9 +28,8 @@ func allocated(work func()) int {
 	return int(after.TotalAlloc - before.TotalAlloc)
 }
 
-func dial(t testing.TB, url string, options tcp.Options) *aichat.Client {
-	options.Token = aichat.StaticToken(mock.ClientToken)
-	conn, err := tcp.Dial(t.Context(), url, options)
+func dial(t testing.TB, url string) *aichat.Client {
+	conn, err := tcp.Dial(t.Context(), url, tcp.Options{Token: aichat.StaticToken(mock.ClientToken)})
 	require.NoError(t, err)
 	client := aichat.New(conn, aichat.Options{})
 	t.Cleanup(func() { client.Close() })
@@ -66,7 +65,7 @@ var jobs = []struct {
 			}
 			r.Reply(200, `{"runId":"run_1"}`)
 			_, _ = r.Conn.Write(frames)
-		})).URL, tcp.Options{})
+		})).URL)
 		return func() {
 			stream, err := client.Chat.Ask(t.Context(), aichat.SendMessageParams{ConversationID: "cnv_1", Content: "Hi"})
 			require.NoError(t, err)
@@ -79,7 +78,7 @@ var jobs = []struct {
 		}
 	}},
 	{"messages", 500, func(t testing.TB, messages int) func() {
-		client := dial(t, mock.Start(t, mock.Options{}).TCPURL, tcp.Options{})
+		client := dial(t, mock.Start(t, mock.Options{}).TCPURL)
 		conversation, err := client.Chat.CreateConversation(t.Context(), aichat.CreateConversationParams{})
 		require.NoError(t, err)
 		for range messages / 2 {
@@ -130,7 +129,7 @@ func TestAFrameWithNoEndIsRefusedInBoundedMemory(t *testing.T) {
 		for range 256 {
 			_, _ = r.Conn.Write(megabyte)
 		}
-	})).URL, tcp.Options{})
+	})).URL)
 	assert.Less(t, allocated(func() {
 		_, err := client.Health(t.Context())
 		require.ErrorContains(t, err, "over the limit")
@@ -148,7 +147,7 @@ func TestStrangersEventsTakeNoMemory(t *testing.T) {
 	client := dial(t, wiretest.Start(t, wiretest.AnsweringPings(func(r wiretest.Request) {
 		_, _ = r.Conn.Write(flood) // in the conversation of a question that has no reply yet
 		flooded <- r
-	})).URL, tcp.Options{})
+	})).URL)
 
 	before := liveHeap()
 	asked := make(chan error)

@@ -63,8 +63,8 @@ func TestNoSecretIsLoggedOrPrinted(t *testing.T) {
 		params := aichat.SendMessageParams{ConversationID: r.conversation(t), Content: question}
 		stream, err := r.Chat.Ask(ctx, params)
 		require.NoError(t, err)
-		for event := range stream.Events(ctx) {
-			show(event, stream)
+		for event, err := range stream.Events(ctx) {
+			show(event, err, stream)
 		}
 		run, err := stream.Result(ctx)
 		require.NoError(t, err)
@@ -79,11 +79,15 @@ func TestNoSecretIsLoggedOrPrinted(t *testing.T) {
 		// Servers and proxies echo what they refuse.
 		for _, fault := range []mock.Fault{
 			{Action: mock.Fail, Status: 400, Message: "bad token " + token + " or text " + question},
+			{Action: mock.Fail, Status: 401, Body: `{"message":"CANARY\u002ftoken"}`},
 			{Action: mock.Fail, Status: 502, Body: "<p>?query=" + url.QueryEscape(question) + "&token=" + url.QueryEscape(token)},
 			{Action: mock.Fail, Status: 200, Body: "<p>" + answer},
 			{Action: mock.Fail, Status: 200, Body: `{"runId":["` + answer + `"],"rows":"` + answer + `"}`},
 			{Action: mock.Cut}, {Action: mock.Silence},
 		} {
+			if r.way == overTCP && fault.Status == 401 {
+				continue // there the mock sends a Body as a string, not as JSON
+			}
 			fault.Count = mock.Always
 			handle := r.server.AddFault(fault)
 			_, askErr := r.Chat.Ask(ctx, params)

@@ -36,7 +36,11 @@ var Overdue = Outcome{Err: errors.New("no reply came on the connection"), Sent: 
 
 // Ended is the outcome of an attempt that its context cut short.
 func Ended(ctx context.Context, sent bool) Outcome {
-	return Outcome{Err: context.Cause(ctx), Sent: sent, Final: true}
+	err := context.Cause(ctx)
+	if !errors.Is(err, ctx.Err()) {
+		err = fmt.Errorf("%w: %w", ctx.Err(), err)
+	}
+	return Outcome{Err: err, Sent: sent, Final: true}
 }
 
 // A Call is the attempts at one request.
@@ -70,25 +74,18 @@ func (c *Call) Resendable() bool { return c.resendable }
 
 // OverdueAt returns when an attempt that starts now should take its reply for
 // lost, or the zero time if it should wait as long as the context allows.
-func (c *Call) OverdueAt(ctx context.Context) time.Time {
+//
+// Where that throws the attempt away, it is done only if the next would have
+// twice as long, so that a server that is merely slow still gets through.
+func (c *Call) OverdueAt(ctx context.Context, throwsAway bool) time.Time {
 	if !c.resendable || c.attempts+1 >= c.policy.Attempts {
 		return time.Time{}
 	}
 	now, timeout := time.Now(), c.policy.ReplyTimeout<<min(c.attempts, 16)
-	if deadline, ok := ctx.Deadline(); ok && deadline.Sub(now) < c.worthCutting(timeout) {
+	if deadline, ok := ctx.Deadline(); ok && throwsAway && deadline.Sub(now) < 3*timeout {
 		return time.Time{}
 	}
 	return now.Add(timeout)
-}
-
-// worthCutting returns how much time must be left for an attempt to be cut. After
-// the first, the next must get twice as long, so that a server that is merely
-// slow still gets through.
-func (c *Call) worthCutting(timeout time.Duration) time.Duration {
-	if c.attempts == 0 {
-		return timeout + timeout/2
-	}
-	return 3 * timeout
 }
 
 // Record takes an attempt's outcome, and says whether to try again, and when.
@@ -153,25 +150,29 @@ func (c *Call) Result() (*aichat.Reply, error) {
 		return reply, nil
 	}
 	err := c.last.Err
-	if _, told := err.(timedOut); !told && c.trouble != nil && c.last.Final { //nolint:errorlint // never wrapped
+	if _, told := err.(timeoutError); !told && c.trouble != nil && c.last.Final { //nolint:errorlint // never wrapped
 		err = GaveUp(err, c.trouble)
 	}
+	verdict, opposite := aichat.ErrNotSent, aichat.ErrOutcomeUnknown
 	if c.maybeDone || c.last.Sent {
-		return nil, fmt.Errorf("%w: %w", aichat.ErrOutcomeUnknown, err)
+		verdict, opposite = opposite, verdict
 	}
-	return nil, fmt.Errorf("%w: %w", aichat.ErrNotSent, err)
+	if errors.Is(err, opposite) { // of a call that the token source made
+		err = errors.New(err.Error())
+	}
+	return nil, fmt.Errorf("%w: %w", verdict, err)
 }
 
 // GaveUp returns err, or if that is a deadline, an error that matches it too but
 // speaks of the trouble that used the time up.
 func GaveUp(err, trouble error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
-		return timedOut{trouble}
+		return timeoutError{trouble}
 	}
 	return err
 }
 
-type timedOut struct{ trouble error }
+type timeoutError struct{ trouble error }
 
-func (e timedOut) Error() string   { return "timed out: " + e.trouble.Error() }
-func (e timedOut) Unwrap() []error { return []error{e.trouble, context.DeadlineExceeded} }
+func (e timeoutError) Error() string   { return "timed out: " + e.trouble.Error() }
+func (e timeoutError) Unwrap() []error { return []error{e.trouble, context.DeadlineExceeded} }

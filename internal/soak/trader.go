@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"github.com/aichat/aichat"
@@ -32,14 +33,14 @@ func (s *soak) converse(ctx context.Context, client *aichat.Client) error {
 	s.open.Add(1)
 	defer s.open.Add(-1)
 
-	var text string
+	var text strings.Builder
 	var list blocks.List
 	for event, err := range stream.Events(ctx) {
 		switch event := event.(type) {
 		case nil:
 			return fmt.Errorf("an answer was lost: %w", err)
 		case events.Delta:
-			text += event.Text
+			text.WriteString(event.Text)
 		case events.Replace:
 			return fmt.Errorf("run %s showed a wrong text", stream.RunID())
 		case events.Blocks:
@@ -51,7 +52,7 @@ func (s *soak) converse(ctx context.Context, client *aichat.Client) error {
 	stored, _ := s.server.Run(stream.RunID())
 	got, _ := list.MarshalJSON()
 	want, _ := stored.Blocks.MarshalJSON()
-	if stored.State != aichat.RunCompleted || text != stored.Content || !bytes.Equal(got, want) {
+	if stored.State != aichat.RunCompleted || text.String() != stored.Content || !bytes.Equal(got, want) {
 		return fmt.Errorf("run %s is not what was shown", stream.RunID())
 	}
 	s.answers.Add(1)

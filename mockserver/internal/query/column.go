@@ -113,6 +113,10 @@ func (c column) parse(raw jsontext.Value) (key, error) {
 	}
 	switch c.kind {
 	case kindText:
+		// Unix seconds would sort before every date, and so match all days or none.
+		if _, err := time.Parse(time.DateOnly, v.String()); err != nil && c.name == "day" {
+			return key{}, errors.New("want a date such as 2026-12-01")
+		}
 		return key{text: v.String()}, nil
 	case kindFlag:
 		if whole, ok := map[string]int64{"true": 1, "1": 1, "false": 0, "0": 0}[v.String()]; ok {
