@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/aichat/aichat/events"
+	"github.com/aichat/aichat/internal/backoff"
 	"github.com/aichat/aichat/internal/codec"
 )
 
@@ -47,8 +48,8 @@ type Options struct {
 func (o Options) withDefaults() Options {
 	o.Timeout = cmp.Or(o.Timeout, 30*time.Second)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	o.Poll = o.Poll.Or(Backoff{250 * time.Millisecond, time.Second, 0.2})
-	o.Silence = o.Silence.Or(Backoff{2 * time.Second, 5 * time.Second, 0.2})
+	o.Poll = backoff.WithDefaults(o.Poll, 250*time.Millisecond, time.Second, 0.2)
+	o.Silence = backoff.WithDefaults(o.Silence, 2*time.Second, 5*time.Second, 0.2)
 	o.SettleTimeout = cmp.Or(o.SettleTimeout, 30*time.Second)
 	o.OutageTimeout = cmp.Or(o.OutageTimeout, 2*time.Minute)
 	return o

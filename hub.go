@@ -2,6 +2,7 @@ package aichat
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -47,7 +48,7 @@ type feed struct {
 type question struct {
 	conversationID string
 	runs           []earlyRun
-	interrupted    bool
+	gap            events.GapReason // why a run that is not in runs may have been missed
 }
 
 type earlyRun struct {
@@ -125,16 +126,18 @@ func (h *hub) withdraw(q *question) {
 // that q collected. With neither, its start has been missed. q may be nil.
 func (h *hub) seat(s *Stream, q *question, isNew bool) {
 	h.mu.Lock()
-	defer h.mu.Unlock()
 	if q != nil {
 		removeFrom(h.asking, q.conversationID, q)
 	}
 	s.assembler, s.live = h.assemblerFor(s.runID, q, isNew), h.feed.live
-	s.seat = weak.Make(s)
-	h.byRun[s.runID] = append(h.byRun[s.runID], s.seat)
 	if h.closed {
 		s.fail(ErrClosed)
+		h.unlockAndLeave(1)
+		return
 	}
+	s.seat = weak.Make(s)
+	h.byRun[s.runID] = append(h.byRun[s.runID], s.seat)
+	h.mu.Unlock()
 }
 
 func (h *hub) assemblerFor(runID string, q *question, isNew bool) *events.Assembler {
@@ -235,7 +238,11 @@ func (f *feed) Event(e *events.Envelope) {
 			s.push(e)
 		}
 	}
-	for _, q := range h.asking[string(e.ConversationID)] {
+	questions := h.asking[string(e.ConversationID)]
+	if len(e.ConversationID) == 0 { // only a delta is documented to name it
+		questions = slices.Concat(slices.Collect(maps.Values(h.asking))...)
+	}
+	for _, q := range questions {
 		q.assembler(e.RunID).Push(e)
 	}
 }
@@ -264,18 +271,18 @@ func (q *question) assembler(runID []byte) *events.Assembler {
 		}
 	}
 	a := new(events.Assembler)
-	if q.interrupted {
-		a.Interrupt(events.GapConnection)
+	if q.gap != "" {
+		a.Interrupt(q.gap)
 	}
 	if len(q.runs) == maxEarlyRuns {
-		q.runs = slices.Delete(q.runs, 0, 1)
+		q.runs, q.gap = slices.Delete(q.runs, 0, 1), events.GapOverflow
 	}
 	q.runs = append(q.runs, earlyRun{string(runID), a})
 	return a
 }
 
 func (q *question) interrupt() {
-	q.interrupted = true
+	q.gap = events.GapConnection
 	for _, run := range q.runs {
 		run.assembler.Interrupt(events.GapConnection)
 	}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/aichat/aichat/internal/backoff"
 )
 
 // A schedule decides when a stream reads its run, and when it gives up. It is
@@ -48,7 +50,7 @@ func (s *schedule) due(now time.Time, blind, ending bool) time.Time {
 		if s.polling {
 			pace = s.options.Poll
 		}
-		s.wait = pace.Delay(s.reads)
+		s.wait = backoff.Delay(pace, s.reads)
 	}
 	due := s.last.Add(s.wait)
 	if s.urgent {

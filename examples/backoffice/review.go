@@ -125,7 +125,6 @@ func (d decision) explains(draft, stored aichat.Notification) bool {
 // has timed out may yet be carried out.
 func awaitDecision(ctx context.Context, client *aichat.Client, id string) (aichat.Notification, error) {
 	const looks = 5
-	pause := aichat.Backoff{Min: 250 * time.Millisecond, Max: 2 * time.Second}
 	for look := 1; ; look++ {
 		stored, err := lookUp(ctx, client, id)
 		switch {
@@ -137,7 +136,7 @@ func awaitDecision(ctx context.Context, client *aichat.Client, id string) (aicha
 			return stored, errors.New("it is still pending")
 		}
 		select {
-		case <-time.After(pause.Delay(look - 1)):
+		case <-time.After(250 * time.Millisecond << (look - 1)):
 		case <-ctx.Done(): // the next read reports it
 		}
 	}

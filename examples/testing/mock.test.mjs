@@ -1,5 +1,5 @@
 // Tests a small TCP client against `aichat mock`, with no packages and no sleeps.
-// From the repository's root: node --test examples/testing/
+// From the repository's root: node --test examples/testing/mock.test.mjs
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/internal/backoff"
 	"github.com/aichat/aichat/internal/frame"
 )
 
@@ -40,7 +41,7 @@ type Link struct {
 func New(keepalive aichat.Keepalive, logger *slog.Logger, onState func(aichat.ConnState), onFrame func([]byte)) *Link {
 	keepalive.PingAfter = cmp.Or(keepalive.PingAfter, 15*time.Second)
 	keepalive.Timeout = cmp.Or(keepalive.Timeout, 10*time.Second)
-	keepalive.Reconnect = keepalive.Reconnect.Or(aichat.Backoff{Min: 500 * time.Millisecond, Max: 15 * time.Second, Jitter: 0.5})
+	keepalive.Reconnect = backoff.WithDefaults(keepalive.Reconnect, 500*time.Millisecond, 15*time.Second, 0.5)
 	return &Link{Keepalive: keepalive, logger: logger, onState: onState, onFrame: onFrame}
 }
 
@@ -148,7 +149,7 @@ func (l *Link) Maintain(ctx context.Context, serve func() error) {
 		if time.Since(began) >= healthySpell {
 			failures = 0
 		}
-		delay := l.Keepalive.Reconnect.Delay(failures)
+		delay := backoff.Delay(l.Keepalive.Reconnect, failures)
 		l.Report(aichat.ConnState{Status: aichat.StatusDisconnected, Err: err, RetryIn: delay})
 		select {
 		case <-time.After(delay):

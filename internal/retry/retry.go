@@ -11,13 +11,14 @@ import (
 	"time"
 
 	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/internal/backoff"
 	"github.com/aichat/aichat/internal/codec"
 )
 
 // WithDefaults fills a policy's zero fields.
 func WithDefaults(p aichat.RetryPolicy) aichat.RetryPolicy {
 	p.Attempts = cmp.Or(p.Attempts, 4)
-	p.Backoff = p.Backoff.Or(aichat.Backoff{Min: 100 * time.Millisecond, Max: 2 * time.Second, Jitter: 0.5})
+	p.Backoff = backoff.WithDefaults(p.Backoff, 100*time.Millisecond, 2*time.Second, 0.5)
 	p.ReplyTimeout = cmp.Or(p.ReplyTimeout, 5*time.Second)
 	p.MaxRetryAfter = cmp.Or(p.MaxRetryAfter, 5*time.Second)
 	return p
@@ -107,7 +108,7 @@ func (c *Call) Record(ctx context.Context, o Outcome) (wait time.Duration, again
 	if errors.Is(o.Err, Overdue.Err) {
 		return 0, true
 	}
-	wait = c.policy.Backoff.Delay(c.attempts - 1)
+	wait = backoff.Delay(c.policy.Backoff, c.attempts-1)
 	if o.Reply != nil {
 		if o.Reply.RetryAfter > c.policy.MaxRetryAfter {
 			return 0, false

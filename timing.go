@@ -1,10 +1,6 @@
 package aichat
 
-import (
-	"cmp"
-	"math/rand/v2"
-	"time"
-)
+import "time"
 
 // A Backoff is a delay that doubles from Min to Max. In options, a zero field
 // takes the default that is named there.
@@ -13,24 +9,6 @@ type Backoff struct {
 	// Jitter spreads each delay by up to this share of it, either way, so that
 	// many clients do not act in step. Negative means none.
 	Jitter float64
-}
-
-// Delay returns the wait after n earlier ones.
-func (b Backoff) Delay(n int) time.Duration {
-	delay := b.Min
-	for ; n > 0 && 0 < delay && delay < b.Max; n-- {
-		delay = min(2*delay, b.Max)
-	}
-	spread := min(max(b.Jitter, 0), 1) * (2*rand.Float64() - 1)
-	return delay + time.Duration(spread*float64(delay))
-}
-
-// Or fills b's zero fields from defaults.
-func (b Backoff) Or(defaults Backoff) Backoff {
-	b.Max = cmp.Or(b.Max, max(defaults.Max, b.Min))
-	b.Min = cmp.Or(b.Min, min(defaults.Min, b.Max))
-	b.Jitter = cmp.Or(b.Jitter, defaults.Jitter)
-	return b
 }
 
 // A RetryPolicy says how a transport sends a request again. What may be sent
