@@ -9,6 +9,7 @@ import (
 	"github.com/go-faster/jx"
 
 	"github.com/aichat/aichat/events"
+	"github.com/aichat/aichat/internal/jsonread"
 )
 
 // A Kind says whose business a frame is.
@@ -99,7 +100,7 @@ func (f *Frame) Read(frame []byte) Kind {
 			err = d.Skip()
 		}
 	}
-	if err != nil || object.Err() != nil || d.Next() != jx.Invalid {
+	if err != nil || object.Err() != nil || !jsonread.AtEnd(d) {
 		return Malformed
 	}
 

@@ -26,7 +26,7 @@ func Document(data []byte, read func(*jx.Decoder) error) error {
 	}
 	d := jx.DecodeBytes(data)
 	err := read(d)
-	if err == nil && d.Next() == jx.Invalid && d.Skip() == io.EOF { //nolint:errorlint // a wrapped EOF is a value cut short
+	if err == nil && AtEnd(d) {
 		return nil
 	}
 	// jx's own errors quote a byte, and have some words for each level of nesting.
@@ -34,6 +34,11 @@ func Document(data []byte, read func(*jx.Decoder) error) error {
 		return ErrSyntax
 	}
 	return err
+}
+
+// AtEnd reports whether only white space is left, which jx does not check.
+func AtEnd(d *jx.Decoder) bool {
+	return d.Skip() == io.EOF //nolint:errorlint // a wrapped EOF is a value cut short
 }
 
 // ErrSyntax is the error for what is not one JSON value.
