@@ -21,7 +21,7 @@ const (
 // drawSeries draws each line under its caption and last value. Lines can be in
 // different units, so each has its own chart.
 func (f *Formatter) drawSeries(t *terminal, b *blocks.Series) {
-	s := f.sheet(seriesFields(b), b.Points)
+	s := f.sheet(b.Source, seriesFields(b), b.Points)
 	xs := s.positions()
 	for i, field := range b.Series {
 		if i > 0 {
@@ -42,7 +42,7 @@ func (f *Formatter) drawSeries(t *terminal, b *blocks.Series) {
 			}
 			last = row
 		}
-		if last >= 0 {
+		if last >= 0 && b.Truncated == nil { // the last of the first few would pass for the total
 			cell := s.cell(last, p.col)
 			item.Text, item.Tone = cell.Text, cell.Tone
 		}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/csv"
 	"io"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -38,9 +39,9 @@ func (f *Formatter) WriteCSV(w io.Writer, list blocks.List) error {
 		}
 		switch b := block.(type) {
 		case *blocks.Table:
-			f.rowRecords(write, b.Columns, b.Rows)
+			f.rowRecords(write, f.sheet(b.Source, b.Columns, b.Rows), b.Columns)
 		case *blocks.Series:
-			f.rowRecords(write, seriesFields(b), b.Points)
+			f.rowRecords(write, f.sheet(b.Source, seriesFields(b), b.Points), seriesFields(b))
 		case *blocks.Metrics:
 			f.metricRecords(write, b)
 		}
@@ -49,15 +50,40 @@ func (f *Formatter) WriteCSV(w io.Writer, list blocks.List) error {
 	return out.Flush()
 }
 
-func (f *Formatter) rowRecords(write func([]string), fields []blocks.Field, rows blocks.Rows) {
-	record, places := make([]string, len(fields)), make([]int, len(fields))
-	for i, field := range fields {
-		record[i], places[i] = inert(f.label(field).Label), rows.Index(field.Key)
+// rowRecords names currencies where amounts in several would otherwise look alike:
+// a column's in its caption, and the rows' in a column of their own.
+func (f *Formatter) rowRecords(write func([]string), s *sheet, fields []blocks.Field) {
+	currencies, byRow := map[string]bool{}, false
+	for _, field := range fields {
+		if field.Format == blocks.FormatMoney && field.Currency != "" {
+			currencies[field.Currency] = true
+		}
+		byRow = byRow || field.Format == blocks.FormatMoney && field.Currency == ""
+	}
+	for row := 0; byRow && row < s.rows.Len(); row++ {
+		currencies[s.facts(row).currency] = true
+	}
+	mixed := len(currencies) > 1
+	byRow = byRow && mixed && !slices.ContainsFunc(fields, func(f blocks.Field) bool { return f.Key == "currency" })
+
+	var record []string
+	for _, field := range fields {
+		caption := f.label(field).Label
+		if mixed && field.Format == blocks.FormatMoney && field.Currency != "" {
+			caption += " (" + field.Currency + ")"
+		}
+		record = append(record, inert(caption))
+	}
+	if byRow {
+		record = append(record, inert(f.Caption("ai.columns.currency", "")))
 	}
 	write(record)
-	for row := range rows.Len() {
+	for row := range s.rows.Len() {
 		for i, field := range fields {
-			record[i] = f.csvValue(field.Format, rows.At(row, places[i]))
+			record[i] = f.csvValue(field.Format, s.value(row, i))
+		}
+		if byRow {
+			record[len(fields)] = inert(s.facts(row).currency)
 		}
 		write(record)
 	}

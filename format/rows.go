@@ -2,7 +2,6 @@ package format
 
 import (
 	"bytes"
-	"cmp"
 	"slices"
 	"strings"
 
@@ -29,7 +28,7 @@ type sheet struct {
 	scratch []byte
 }
 
-func (f *Formatter) sheet(fields []blocks.Field, rows blocks.Rows) *sheet {
+func (f *Formatter) sheet(source string, fields []blocks.Field, rows blocks.Rows) *sheet {
 	s := &sheet{
 		rows:          rows,
 		columns:       make([]column, len(fields)),
@@ -44,7 +43,7 @@ func (f *Formatter) sheet(fields []blocks.Field, rows blocks.Rows) *sheet {
 			prices = append(prices, s.places[i])
 		}
 	}
-	if f.opts.Currency != "" && !severalLogins(rows) {
+	if f.opts.Currency != "" && !aboutOthers(source, fields, rows) {
 		s.accountCurrency = f.opts.Currency
 	}
 	if prices != nil {
@@ -58,7 +57,11 @@ func (s *sheet) value(row, col int) blocks.Value { return s.rows.At(row, s.place
 func (s *sheet) facts(row int) rowFacts {
 	facts := rowFacts{currency: s.accountCurrency}
 	if s.currencyPlace >= 0 {
-		facts.currency = cmp.Or(s.rows.At(row, s.currencyPlace).String(), facts.currency)
+		if v := s.rows.At(row, s.currencyPlace); v.Kind() == blocks.KindString && !v.IsEmpty() {
+			facts.currency = v.String()
+		} else if !v.IsEmpty() { // such as 978: it has a currency, but not one that we can name
+			facts.currency = ""
+		}
 	}
 	if s.digits != nil {
 		facts.digits = s.digits[row]
@@ -85,10 +88,21 @@ func (s *sheet) cell(row, col int) Cell {
 	return Cell{s.text.String()[s.text.Len()-len(s.scratch):], tone}
 }
 
-// severalLogins reports whether the rows are about more than one account. Then
-// they are other people's, and the viewer's currency says nothing about them.
-func severalLogins(rows blocks.Rows) bool {
-	place := rows.Index("login")
+// staffTools are the module's tools that list other people's records.
+var staffTools = []string{"get_margin_calls", "find_accounts", "find_customers", "find_managers", "list_groups"}
+
+// aboutOthers reports whether rows are about other people's accounts, of which
+// the viewer's currency says nothing.
+func aboutOthers(source string, fields []blocks.Field, rows blocks.Rows) bool {
+	return slices.Contains(staffTools, source) || severalLogins(rows, "login") ||
+		slices.ContainsFunc(fields, func(f blocks.Field) bool {
+			// Order numbers have the login format too.
+			return f.LabelKey == "ai.columns.login" && f.Key != "login" && severalLogins(rows, f.Key)
+		})
+}
+
+func severalLogins(rows blocks.Rows, key string) bool {
+	place := rows.Index(key)
 	if place < 0 {
 		return false
 	}

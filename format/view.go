@@ -126,7 +126,7 @@ func (f *Formatter) tableView(t *blocks.Table) Block {
 			view.Columns[i].Align = AlignEnd
 		}
 	}
-	s := f.sheet(t.Columns, t.Rows)
+	s := f.sheet(t.Source, t.Columns, t.Rows)
 	s.reserve()
 	cells := make([]Cell, len(view.Rows)*width)
 	for row := range view.Rows {
@@ -161,7 +161,7 @@ func (f *Formatter) seriesView(b *blocks.Series) Block {
 	for i, field := range b.Series {
 		view.Series[i] = f.label(field)
 	}
-	s := f.sheet(seriesFields(b), b.Points)
+	s := f.sheet(b.Source, seriesFields(b), b.Points)
 	s.reserve()
 	ys := make([]Coordinate, len(view.Points)*width)
 	for row := range view.Points {
