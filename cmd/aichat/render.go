@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -15,7 +16,7 @@ import (
 )
 
 type renderCmd struct {
-	File   string `arg:"" help:"JSON with a blocks array, one block, a run, a message, a reply that holds one, or the output of ask --output jsonl. - is standard input."`
+	File   string `arg:"" help:"JSON with a blocks array, one block, a run, a message, a page of history, a reply that holds one, or the output of ask --output jsonl. - is standard input."`
 	Output string `enum:"text,json,csv" default:"text" help:"text, json (the view model) or csv."`
 	viewerFlags
 }
@@ -70,9 +71,8 @@ func readBlocks(ctx context.Context, r io.Reader) (blocks.List, error) {
 		return nil, err
 	}
 
-	var last jsontext.Value
-	count := 0
-	for d := jsontext.NewDecoder(bytes.NewBuffer(data), lenientJSON()); ; count++ {
+	var values []jsontext.Value
+	for d := jsontext.NewDecoder(bytes.NewBuffer(data), lenientJSON()); ; {
 		value, err := d.ReadValue()
 		if err := syntaxError(data, err); err != nil {
 			return nil, err
@@ -81,12 +81,45 @@ func readBlocks(ctx context.Context, r io.Reader) (blocks.List, error) {
 			break
 		}
 		end := int(d.InputOffset())
-		last = data[end-len(value) : end]
+		values = append(values, data[end-len(value):end])
 	}
-	if count == 0 {
+	notResult := func(v jsontext.Value) bool { return string(asObject(v)["type"]) != `"result"` }
+	switch {
+	case len(values) == 0:
 		return nil, errors.New("empty, want JSON")
+	case len(values) == 1:
+		return findBlocks(values[0])
+	case notResult(values[len(values)-1]):
+		return nil, errors.New(`several JSON values, and the last is not the "result" line of a successful ask`)
 	}
-	return findBlocks(last, count > 1)
+	return joinBlocks(slices.DeleteFunc(values, notResult))
+}
+
+// joinBlocks returns the blocks of several answers.
+func joinBlocks(answers []jsontext.Value) (all blocks.List, err error) {
+	for _, answer := range answers {
+		o := asObject(answer)
+		if o["metadata"] != nil {
+			o = asObject(o["metadata"])
+		}
+		if o["blocks"] != nil {
+			list, err := blocks.Decode(o["blocks"])
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, list...)
+		}
+	}
+	return all, nil
+}
+
+// asMessages returns nil for anything but an array of messages.
+func asMessages(value jsontext.Value) (messages []jsontext.Value) {
+	if value.Kind() != '[' || json.Unmarshal(value, &messages, lenientJSON()) != nil ||
+		slices.ContainsFunc(messages, func(m jsontext.Value) bool { return asObject(m)["messageId"] == nil }) {
+		return nil
+	}
+	return messages
 }
 
 // object is a JSON object whose members are not decoded yet.
@@ -101,13 +134,16 @@ func asObject(value jsontext.Value) (o object) {
 }
 
 // findBlocks decodes the blocks in whichever of the accepted shapes value has.
-func findBlocks(value jsontext.Value, lastOfMany bool) (blocks.List, error) {
+func findBlocks(value jsontext.Value) (blocks.List, error) {
 	o := asObject(value)
-	if lastOfMany && string(o["type"]) != `"result"` {
-		return nil, errors.New(`several JSON values, and the last is not the "result" line of a successful ask`)
-	}
 	if data := o["data"]; data != nil && (o["status"] != nil || o["extID"] != nil || o["event"] != nil) {
 		value, o = data, asObject(data) // a reply or an event
+	}
+	if o["messages"] != nil {
+		value = o["messages"]
+	}
+	if messages := asMessages(value); messages != nil {
+		return joinBlocks(messages)
 	}
 	metadata := asObject(o["metadata"])
 	switch {

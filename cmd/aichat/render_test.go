@@ -116,3 +116,15 @@ func TestRenderStopsWaitingForInput(t *testing.T) {
 	_, err := readBlocks(ctx, silent)
 	assert.ErrorIs(t, err, context.Canceled)
 }
+
+func TestRenderTakesEveryAnswer(t *testing.T) {
+	const one, two = `"blocks":[{"type":"metrics","title":"One","items":[]}]`, `"blocks":[{"type":"metrics","title":"Two","items":[]}]`
+	const messages = `[{"messageId":"1"},{"messageId":"2","metadata":{` + one + `}},{"messageId":"3","metadata":{` + two + `}}]`
+	for _, input := range []string{
+		messages, `{"conversation":{},"messages":` + messages + `}`,
+		`{"type":"blocks",` + one + `}{"type":"result",` + one + `}{"type":"result",` + two + `}{"type":"result","blocks":[]}`,
+	} {
+		got := runCLI(t, nil, input, "render", "-")
+		assert.Equal(t, []string{"One", "Two"}, strings.Fields(got.stdout), got.stderr)
+	}
+}
