@@ -60,8 +60,11 @@ func (s *Server) controlHandler() http.Handler {
 		"POST /accounts": endpoint(func(_ *http.Request, a Account) (Account, error) { return s.AddAccount(a) }),
 		"POST /managers": action(func(m managerBody) error { return s.AddManager(m.Token, m.Name) }),
 		"POST /revoke": action(func(t tokenBody) error {
+			if s.current.Load().identify(t.Token) == (owner{}) {
+				return invalid(`"token" is not one that the server takes`)
+			}
 			s.RevokeToken(t.Token)
-			return named("token", t.Token, maxLoggedBytes)
+			return nil
 		}),
 		"POST /events": endpoint(func(_ *http.Request, e PlatformEvent) ([]aichat.Notification, error) { return s.Emit(e) }),
 		"POST /queue": endpoint(func(_ *http.Request, c countBody) ([]aichat.Notification, error) {
@@ -74,11 +77,21 @@ func (s *Server) controlHandler() http.Handler {
 		"POST /usage":            action(func(rows []aichat.Usage) error { return s.AddUsage(rows...) }),
 		"POST /usage/last-month": report(func(*http.Request) []aichat.Usage { return s.FillLastMonth() }),
 
-		"GET /requests":        report(func(r *http.Request) []Request { return s.Requests(r.URL.Query()["command"]...) }),
-		"GET /tally/{command}": report(func(r *http.Request) Tally { return s.Tally(r.PathValue("command")) }),
-		"GET /state":           report(func(*http.Request) State { return s.Snapshot() }),
-		"GET /stats":           report(func(*http.Request) Stats { return s.Stats() }),
-		"GET /idle":            endpoint(func(r *http.Request, _ empty) (empty, error) { return empty{}, s.WaitIdle(r.Context()) }),
+		"GET /requests": endpoint(func(r *http.Request, _ empty) ([]Request, error) {
+			if err := checkCommands(r.URL.Query()["command"]...); err != nil {
+				return nil, err
+			}
+			return s.Requests(r.URL.Query()["command"]...), nil
+		}),
+		"GET /tally/{command}": endpoint(func(r *http.Request, _ empty) (Tally, error) {
+			if err := checkCommands(r.PathValue("command")); err != nil {
+				return Tally{}, err
+			}
+			return s.Tally(r.PathValue("command")), nil
+		}),
+		"GET /state": report(func(*http.Request) State { return s.Snapshot() }),
+		"GET /stats": report(func(*http.Request) Stats { return s.Stats() }),
+		"GET /idle":  endpoint(func(r *http.Request, _ empty) (empty, error) { return empty{}, s.WaitIdle(r.Context()) }),
 
 		"POST /cut":     action(func(t tokensBody) error { s.Cut(t.Tokens...); return nil }),
 		"POST /stop":    action(func(empty) error { s.stop(true); return nil }),

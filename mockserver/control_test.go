@@ -130,3 +130,20 @@ func TestControlIsGuarded(t *testing.T) {
 		assert.ErrorIs(t, err, mockserver.ErrControlToken, addr)
 	}
 }
+
+func TestATypoCannotPassForNothingHavingHappened(t *testing.T) {
+	bubble(t, mockserver.Options{}, func(t *testing.T, s *mockserver.Server) {
+		for _, c := range []struct{ line, body, cause string }{
+			{"GET /tally/AIChatSendMesage", "", "AIChatSendMesage"},
+			{"GET /requests?command=AIPong", "", "AIPong"},
+			{"POST /revoke", `{"token":"client-tokn"}`, "not one that the server takes"},
+			{"POST /events", `{"event":"withdrawal.created","variables":{"amout":"1"}}`, "amout"},
+		} {
+			got := tryControl(t, s, c.line, c.body)
+			assert.Equal(t, 400, got.status, c.line)
+			assert.Contains(t, got.body, c.cause)
+		}
+		assert.Panics(t, func() { s.Tally("AIPong") })
+		assert.Panics(t, func() { s.Requests("AIPong") })
+	})
+}

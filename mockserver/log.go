@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/internal/codec"
 )
 
@@ -70,8 +71,9 @@ func (l *requestLog) add(r Request, token string) {
 }
 
 // Requests returns the latest requests, oldest first: those of the given
-// commands, or with none given, all.
+// commands, or with none given, all. It panics on a command that the module lacks.
 func (s *Server) Requests(commands ...string) []Request {
+	mustBeCommands(commands...)
 	l := &s.current.Load().log
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -87,10 +89,29 @@ func (s *Server) Requests(commands ...string) []Request {
 	return requests
 }
 
-// Tally counts a command's requests, those that have left the log included.
+// Tally counts a command's requests, those that have left the log included. It
+// panics on a command that the module lacks.
 func (s *Server) Tally(command string) Tally {
+	mustBeCommands(command)
 	l := &s.current.Load().log
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.tallies[command]
+}
+
+// checkCommands refuses a misspelt name, with which a test that a command was
+// never sent could not fail.
+func checkCommands(names ...string) error {
+	for _, name := range names {
+		if _, ok := aichat.LookupCommand(name); !ok {
+			return invalid("the module has no command %.80q", name)
+		}
+	}
+	return nil
+}
+
+func mustBeCommands(names ...string) {
+	if err := checkCommands(names...); err != nil {
+		panic("mockserver: " + err.Error())
+	}
 }

@@ -97,12 +97,12 @@ func (m *module) identify(token string) owner {
 }
 
 // newID returns an id that follows from the seed and from how many of its kind
-// came before, yet shows no order that a client could come to rely on.
+// came before. Ids ascend, so that records of one second sort as they were made.
 func (m *module) newID(prefix string) string {
 	m.serials[prefix]++
-	const odd = 0x9e3779b97f4a7c15 // multiplying by it maps no two numbers to one
-	n := (m.serials[prefix] + m.options.Seed<<32 + m.options.Seed>>32 + uint64(crc32.ChecksumIEEE([]byte(prefix)))) * odd
-	return prefix + hex.EncodeToString(binary.BigEndian.AppendUint64(nil, n^n>>32))
+	const odd = 0x9e3779b97f4a7c15 // spreads the seed's bits
+	start := (m.options.Seed + uint64(crc32.ChecksumIEEE([]byte(prefix)))) * odd >> 1
+	return prefix + hex.EncodeToString(binary.BigEndian.AppendUint64(nil, start+m.serials[prefix]*0x9e3779))
 }
 
 func (c *call) ping(noParams) (aichat.Pong, error) { return aichat.Pong{Time: c.now()}, nil }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/aichat/aichat"
@@ -103,7 +105,8 @@ type PlatformEvent struct {
 // them. A new server has one binding, for withdrawal.created.
 func (s *Server) Emit(e PlatformEvent) ([]aichat.Notification, error) {
 	m := s.current.Load()
-	if _, err := workflowEventNamed(e.Event); err != nil {
+	event, err := workflowEventNamed(e.Event)
+	if err != nil {
 		return nil, fmt.Errorf("mockserver: %w", err)
 	}
 	account, ok := m.assistant.Holder(cmp.Or(e.Login, ClientLogin))
@@ -112,6 +115,12 @@ func (s *Server) Emit(e PlatformEvent) ([]aichat.Notification, error) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	for name := range e.Variables {
+		used := func(t aichat.Template) bool { return strings.Contains(t.Body, name) }
+		if !slices.Contains(event.Variables, name) && !slices.ContainsFunc(m.templates.rows(), used) { // a typo would get the sample amount
+			return nil, fmt.Errorf("mockserver: no template has the variable %.80q, and %s has only %s", name, e.Event, strings.Join(event.Variables, ", "))
+		}
+	}
 	drafted := []aichat.Notification{}
 	for b := range m.bindings.all() {
 		if b.Event != e.Event || !b.Enabled || !m.agents.get(b.AgentID).Enabled {

@@ -2,9 +2,7 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -22,15 +20,11 @@ const approveCommand = "MngApproveAINotification"
 func TestEachChoice(t *testing.T) {
 	mock := mockserver.Start(t, mockserver.Options{})
 	drafts := mock.FillQueue(6)
-	asReviewed := func(a, b aichat.Notification) int {
-		return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
-	}
-	slices.SortFunc(drafts, asReviewed)
 	out, err := backoffice(t, mock.TCPURL, mockserver.ManagerToken, "what?\nA\r\ne\nA better text.\nr\n\nr\nWrong amount\ns\nq\na\n")
 	require.NoError(t, err)
 	assert.Contains(t, out, "2 approved, 1 rejected, 1 skipped")
 
-	stored := slices.SortedFunc(slices.Values(mock.Snapshot().Notifications), asReviewed)
+	stored := mock.Snapshot().Notifications
 	var states []aichat.NotificationState
 	for _, n := range stored {
 		states = append(states, n.State)

@@ -148,14 +148,14 @@ var managerChecks = []check{
 	},
 	{
 		name: "audit/usage", grade: Assumed,
-		rule:    `A usage row's "day" is YYYY-MM-DD, and no two rows have the same day, agent and model.`,
-		meaning: "AllUsage may take such rows for repeats and drop them, so that spend is undercounted.", mend: "Page with Audit.ListUsage. " + mendReply,
+		rule:    `A usage row's "day" is YYYY-MM-DD, and no two rows have the same day, agent, model and currency.`,
+		meaning: "AllUsage cannot tell such rows apart, and ends with ErrUnexpectedReply.", mend: "Page with Audit.ListUsage. " + mendReply,
 		run: func(s *session) {
-			seen := map[[3]string]bool{}
+			seen := map[[4]string]bool{}
 			for _, row := range some(s.page("MngGetAIUsageByFilter").rows(), "there is no usage") {
 				_, err := time.Parse(time.DateOnly, row.str("day"))
 				expect(err == nil, `%v of another form in "day"`, row.get("day"))
-				id := [3]string{row.str("day"), row.str("agentId"), row.str("modelId")}
+				id := [4]string{row.str("day"), row.str("agentId"), row.str("modelId"), row.str("currency")}
 				expect(!seen[id], "two such rows, each %v", row)
 				seen[id] = true
 			}

@@ -258,3 +258,12 @@ func TestARefusedManagerCostsOnlyTheManagersChecks(t *testing.T) {
 	assert.Equal(t, "the manager's token was refused", result(t, report, "filter/where").Reason)
 	assert.Equal(t, conformance.Holds, result(t, report, "events/deltas").Outcome)
 }
+
+func TestARefusedTokenProvesNoRoute(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		refusing := fault(mockserver.Fault{Action: mockserver.Fail, Status: 401, Count: mockserver.Always})
+		report, _ := conformance.Run(t.Context(), start(t, over("rest"), refusing).config)
+		i := slices.IndexFunc(report.Results, func(c conformance.Result) bool { return c.Name == "rest/routes" })
+		assert.Equal(t, conformance.Skipped, report.Results[i].Outcome)
+	})
+}

@@ -120,7 +120,10 @@ func (s *session) exchange(who *identity, command string, data value) reply {
 
 	// What is no route is refused by a web server, not by the module.
 	noRoute := r.status == http.StatusNotFound || r.status == http.StatusMethodNotAllowed
-	if s.routes[command] = 0; s.http != nil && (r.status/100 == 3 || noRoute && r.code() == "") {
+	if r.status != http.StatusUnauthorized { // which may come before any routing
+		s.routes[command] = 0
+	}
+	if s.http != nil && (r.status/100 == 3 || noRoute && r.code() == "") {
 		s.routes[command] = r.status
 	} else if r.status >= http.StatusBadRequest {
 		s.refusals = append(s.refusals, r)
