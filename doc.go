@@ -20,10 +20,11 @@
 // and field names are our assumption; [Command] says which. Where a server
 // differs, a call fails with [ErrUnexpectedReply], and there are ways round it:
 //
-//   - Every result has a Raw field, with the JSON that it came from.
-//   - Every call takes [WithField] and [WithoutField].
+//   - Every result and row has a Raw field, with the JSON that it came from. A
+//     message's is within its page's.
+//   - Every command's method takes [WithField] and [WithoutField].
 //   - [Client.Raw] sends any command.
-//   - [Middleware] can rewrite requests and replies.
+//   - [Middleware] can rewrite requests and replies, a stream's reads too.
 //   - Package rest can override any route.
 package aichat
 

@@ -20,11 +20,14 @@ import (
 
 // Options are those of [tcp.Options] and [rest.Options] by the same names.
 type Options struct {
-	Token   aichat.TokenSource
-	TLS     *tls.Config
-	Dial    func(ctx context.Context, network, address string) (net.Conn, error)
-	Logger  *slog.Logger
-	OnState func(aichat.ConnState)
+	Token     aichat.TokenSource
+	TLS       *tls.Config
+	Dial      func(ctx context.Context, network, address string) (net.Conn, error)
+	Logger    *slog.Logger
+	OnState   func(aichat.ConnState)
+	OnFrame   func(frame []byte)
+	Retry     aichat.RetryPolicy
+	Keepalive aichat.Keepalive
 
 	// These have no meaning over TCP, which carries its own events.
 	EventsURL  string
@@ -77,11 +80,13 @@ func Dial(ctx context.Context, url string, o Options) (aichat.Transport, error) 
 		return nil, err
 	case overREST:
 		return transport(rest.New(url, rest.Options{
-			Token: o.Token, TLS: o.TLS, Dial: o.Dial, Logger: o.Logger, OnState: o.OnState,
+			Token: o.Token, TLS: o.TLS, Dial: o.Dial, Logger: o.Logger, OnState: o.OnState, OnFrame: o.OnFrame, Retry: o.Retry, Keepalive: o.Keepalive,
 			EventsURL: o.EventsURL, Login: o.Login, AuthScheme: o.AuthScheme, Routes: o.Routes, HTTPClient: o.HTTPClient,
 		}))
 	}
-	return transport(tcp.Dial(ctx, url, tcp.Options{Token: o.Token, TLS: o.TLS, Dial: o.Dial, Logger: o.Logger, OnState: o.OnState}))
+	return transport(tcp.Dial(ctx, url, tcp.Options{
+		Token: o.Token, TLS: o.TLS, Dial: o.Dial, Logger: o.Logger, OnState: o.OnState, OnFrame: o.OnFrame, Retry: o.Retry, Keepalive: o.Keepalive,
+	}))
 }
 
 // transport keeps a nil pointer from becoming an interface that is not nil.

@@ -4,7 +4,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,6 +43,8 @@ func measures(s server, spell time.Duration) []figure {
 		{"A new Formatter", "5 µs", timed(func() { format.New(language.German, format.Options{Currency: "EUR"}) })},
 		{"WriteText of a table of 50 × 8", "", timed(func() { check(german.WriteText(io.Discard, list)) })},
 		{"WriteCSV of the same", "", timed(func() { check(german.WriteCSV(io.Discard, list)) })},
+		{"Starting and closing the mock", "10 ms", timed(func() { check(must(mockserver.New(mockserver.Options{})).Close()) })},
+		{"The whole process of aichat render, on that table", "", func() string { return renderCommand(spell) }},
 		{"The mock: whole conversations a second, first and last of five spells", "5,000", func() string { return conversations(spell) }},
 	}
 }
@@ -84,6 +90,20 @@ func openStream(url string) float64 {
 		expect(err, context.DeadlineExceeded)
 		return stream
 	})
+}
+
+// renderCommand builds the command, and times it from start to exit.
+func renderCommand(spell time.Duration) string {
+	dir := must(os.MkdirTemp("", "bench"))
+	defer os.RemoveAll(dir)
+	check(exec.Command("go", "build", "-o", dir, "github.com/aichat/aichat/cmd/aichat").Run())
+	table := style{}.table(50)
+	ns, _ := measure(func() {
+		render := exec.Command(filepath.Join(dir, "aichat"), "render", "-")
+		render.Stdin = strings.NewReader(table)
+		check(render.Run())
+	}, spell)
+	return duration(ns)
 }
 
 // conversations runs the mock and its clients in this process, with history growing throughout.

@@ -32,6 +32,7 @@ and a time is in unix seconds.
 const filter = "All are P. `limit` (1 to 50,000) and `offset` are always sent. The others are optional, and all conditions must hold.\n\n" +
 	"| Field | Each element | From |\n|---|---|---|\n" +
 	"| `where` | `[field, op, value]` | `Eq`, `NotEq`, `Gt`, `Gte`, `Lt`, `Lte`, `Like` |\n" +
+	"| `whereNot` | `[field, value]` | `WithField`; `NotEq` uses `where` |\n" +
 	"| `whereIn`, `whereNotIn` | `[field, [values]]` | `In`, `NotIn` |\n" +
 	"| `whereBetween`, `whereNotBetween` | `[field, [from, to]]` | `Between`, `NotBetween` |\n" +
 	"| `orderBy` | `[field, \"asc\" or \"desc\"]` | `Asc`, `Desc` |\n"
