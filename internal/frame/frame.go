@@ -48,7 +48,7 @@ func (f *Frame) Read(frame []byte) Kind {
 	f.Release()
 	d := &f.decoder
 	d.ResetBytes(frame)
-	if d.Next() != jx.Object {
+	if (len(frame) == 0 || frame[0] != '{') && d.Next() != jx.Object {
 		if d.Validate() == nil {
 			return Foreign
 		}
