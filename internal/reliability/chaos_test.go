@@ -34,9 +34,12 @@ type plan struct {
 	Dialect   mock.Dialect
 	Pace      time.Duration
 	Faults    []mock.Fault
-	Outage    time.Duration // begins a second in
+	Outage    time.Duration
 	Questions []question
 }
+
+// outageBegins is a second after a bubble's clock starts.
+var outageBegins = time.Date(2000, 1, 1, 0, 0, 1, 0, time.UTC)
 
 type question struct {
 	Script      mock.Script
@@ -134,7 +137,7 @@ func (p plan) play(t *testing.T) {
 	var wg sync.WaitGroup
 	if p.Outage > 0 {
 		wg.Go(func() {
-			time.Sleep(time.Second)
+			time.Sleep(time.Until(outageBegins))
 			server.Stop()
 			time.Sleep(p.Outage)
 			assert.NoError(t, server.Restart())
@@ -222,11 +225,16 @@ func (p plan) watch(ctx context.Context, r *rig, q question, stream *aichat.Stre
 		return f.Action == mock.Drop || f.Action == mock.Swap || f.Action == mock.Delay
 	})
 	var v view
+	began := time.Now()
 	for stopAfter == 0 || len(v.events) < stopAfter {
 		event, err := stream.Next(ctx)
 		switch {
 		case err == io.EOF: //nolint:errorlint // a wrapped EOF is a lost connection
 			stored, _ := r.server.Run(stream.RunID())
+			cut := p.Way == overTCP && p.Outage > 0 && began.Before(outageBegins) && stored.FinishedAt.After(outageBegins)
+			if cut && v.gaps == 0 {
+				return true, errors.New("no gap, though the connection was cut")
+			}
 			return true, v.differs(stored)
 		case err != nil:
 			return false, err

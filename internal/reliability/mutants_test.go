@@ -51,7 +51,7 @@ func TestTheChaosTestCanFail(t *testing.T) {
 			mutant, overlay := filepath.Join(t.TempDir(), "mutant.go"), filepath.Join(t.TempDir(), "overlay.json")
 			require.NoError(t, os.WriteFile(mutant, []byte(strings.Replace(text, m.old, m.new, 1)), 0o600))
 			require.NoError(t, os.WriteFile(overlay, []byte(marshal(map[string]map[string]string{"Replace": {path: mutant}})), 0o600))
-			out, _ := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", overlay, "-run", "^TestChaos$", ".").CombinedOutput()
+			out, _ := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-vet=off", "-overlay", overlay, "-run", "^TestChaos$", ".").CombinedOutput()
 			seed := regexp.MustCompile(`FAIL: TestChaos/(seed=\d+)`).FindSubmatch(out)
 			require.NotNil(t, seed, "%s", out)
 			t.Logf("caught at %s", seed[1])
