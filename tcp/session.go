@@ -62,9 +62,13 @@ func newSession(socket, stream net.Conn, writeTimeout time.Duration) *session {
 // joining all that is waiting by then into one write.
 func (s *session) send(a *attempt) {
 	s.mu.Lock()
-	if err := s.failure(); err != nil || s.queued > maxQueued {
-		s.finish(a, refusal(err))
-		s.mu.Unlock()
+	defer s.mu.Unlock()
+	if err := s.failure(); err != nil {
+		s.finish(a, lost(err))
+		return
+	}
+	if s.queued > maxQueued {
+		s.finish(a, retry.Outcome{Err: errQueueFull, Final: true})
 		return
 	}
 	if a.done != nil {
@@ -72,25 +76,20 @@ func (s *session) send(a *attempt) {
 		s.alarm.Set(a.overdueAt)
 	}
 	s.queue, s.queued = append(s.queue, a), s.queued+a.size()
-	switch {
-	case s.flushing:
-	case s.buffered && s.answered == s.written && s.queued <= maxInline:
-		s.flushing = true
+	if s.flushing {
+		return
+	}
+	s.flushing = true
+	if s.buffered && s.answered == s.written && s.queued <= maxInline {
 		s.writeBatch()
-		if s.flushing = len(s.queue) > 0; s.flushing {
-			go s.flush()
-		}
-	default:
-		s.flushing = true
+	}
+	if s.flushing = len(s.queue) > 0; s.flushing {
 		go s.flush()
 	}
-	s.mu.Unlock()
 }
 
-func refusal(err error) retry.Outcome {
-	if err == nil {
-		return retry.Outcome{Err: errQueueFull, Final: true}
-	}
+// lost is the outcome of an attempt whose session has ended.
+func lost(err error) retry.Outcome {
 	return retry.Outcome{Err: err, Final: errors.Is(err, aichat.ErrClosed)}
 }
 
@@ -199,7 +198,7 @@ func (s *session) kill(cause error) {
 		s.queue, s.queued = nil, 0
 		s.alarm.Clear()
 		for _, a := range s.pending {
-			s.finish(a, refusal(cause))
+			s.finish(a, lost(cause))
 		}
 	}
 	s.mu.Unlock()
