@@ -1,6 +1,7 @@
 package aichat
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"iter"
@@ -42,7 +43,7 @@ type Usage struct {
 // there would pass for repeats, and their cost be lost.
 func (u *Usage) accept(raw []byte) error {
 	u.Raw = raw
-	return firstOf(
+	return cmp.Or(
 		require(raw, "day", u.Day != ""),
 		require(raw, "agentId", u.AgentID != "" || hasKey(raw, "agentId")),
 		require(raw, "modelId", u.ModelID != "" || hasKey(raw, "modelId")),
@@ -71,7 +72,7 @@ type RunSummary struct {
 
 func (r *RunSummary) accept(raw []byte) error {
 	r.Raw = raw
-	return firstOf(require(raw, "runId", r.ID != ""), require(raw, "state", r.State != ""))
+	return cmp.Or(require(raw, "runId", r.ID != ""), require(raw, "state", r.State != ""))
 }
 
 // RunDetails is a run with who asked and how it was answered.

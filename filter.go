@@ -85,7 +85,7 @@ func compare[T Operand](field, op string, v T) Condition { return condition("whe
 
 func condition[T any](clause string, operand T, words ...string) Condition {
 	c := Condition{clause: clause}
-	add := func(value []byte, err error) { c.term, c.err = append(c.term, value), firstOf(c.err, err) }
+	add := func(value []byte, err error) { c.term, c.err = append(c.term, value), cmp.Or(c.err, err) }
 	for _, word := range words {
 		add(codec.Marshal(word))
 	}

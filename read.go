@@ -11,7 +11,7 @@ import (
 
 // A memberReader is a result that reads its own members. Runs and messages do,
 // as they are most of what a client reads and they hold the tables: reflection
-// takes three times as long over a run, and a pass more over its blocks.
+// led the profile of a call, and takes a pass more over its blocks.
 type memberReader interface {
 	readMember(d *jx.Decoder, key []byte) error
 }

@@ -78,15 +78,6 @@ func missing(raw []byte, name string) error {
 	return fmt.Errorf("no value for %q; the keys are [%s]", name, strings.Join(keys, ", "))
 }
 
-func firstOf(errs ...error) error {
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // members yields the members of a JSON object, and nothing for anything else.
 func members(raw []byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {

@@ -1,6 +1,7 @@
 package aichat
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -39,7 +40,7 @@ type Run struct {
 
 func (r *Run) accept(raw []byte) error {
 	r.Raw = raw
-	return firstOf(
+	return cmp.Or(
 		require(raw, "runId", r.ID != ""),
 		require(raw, "state", r.State != ""),
 		require(raw, "content", r.State != RunCompleted || r.Content != "" || member(raw, "content") != nil))
@@ -101,7 +102,7 @@ type RunStatus struct {
 
 func (r *RunStatus) accept(raw []byte) error {
 	r.Raw = raw
-	return firstOf(require(raw, "runId", r.RunID != ""), require(raw, "state", r.State != ""))
+	return cmp.Or(require(raw, "runId", r.RunID != ""), require(raw, "state", r.State != ""))
 }
 
 type runRef struct {

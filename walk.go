@@ -81,7 +81,7 @@ func walkOffsets[T any](command string, first, limit int, id func(T) string, fet
 			}
 			if c.repeats(ids) { // as rows that moved can do too
 				if far, err := fetch(farOffset, limit); err != nil || len(far.Rows) > 0 {
-					return nil, false, firstOf(err, odd(errOffsetIgnored))
+					return nil, false, cmp.Or(err, odd(errOffsetIgnored))
 				}
 			}
 			if back, err := c.stepBack(page.Count); back {
