@@ -11,24 +11,32 @@ import (
 	"github.com/aichat/aichat/mockserver"
 )
 
-// cancelGrace is how long an interrupt waits to learn the run's id, and again to cancel it.
+// cancelGrace is how long an interrupted ask waits for the run's id, and then
+// how long it waits for the server to cancel the run.
 const cancelGrace = 3 * time.Second
 
 type askCmd struct {
-	Question []string `arg:"" help:"What to ask."`
+	Question []string `arg:"" help:"What to ask. Piped text is added to it, and - alone reads it from standard input."`
 	talkFlags
 }
 
-// talkFlags are those of ask and chat.
+// talkFlags are the flags that ask and chat share.
 type talkFlags struct {
 	Conversation string `placeholder:"ID" help:"Go on with this conversation, not a new one."`
 	Output       string `enum:"text,jsonl" default:"text" help:"text, or jsonl for one event a line."`
 	viewerFlags
-	serverFlags
+	sessionFlags
 }
 
 func (c *askCmd) Run(ctx context.Context, e *env) error {
-	question := strings.Join(c.Question, " ")
+	var question string
+	err := abandonAfter(ctx, 0, func() (err error) {
+		question, err = c.question(ctx, e)
+		return err
+	})
+	if err != nil {
+		return err
+	}
 	if strings.TrimSpace(question) == "" {
 		return usagef("the question is empty")
 	}
@@ -66,17 +74,21 @@ func (f talkFlags) talk(ctx context.Context, e *env) (*talk, error) {
 
 // ask shows one answer. If ctx ends first, it cancels the run.
 func (t *talk) ask(ctx context.Context, question string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	if t.conversationID == "" {
 		conversation, err := t.Chat.CreateConversation(ctx, aichat.CreateConversationParams{})
 		if err != nil {
 			return err
 		}
-		if t.conversationID = conversation.ID; t.mock == nil {
+		t.conversationID = conversation.ID
+		if t.mock == nil {
 			t.env.statusf("conversation %s", conversation.ID)
 		}
 	}
 
-	// A send that is cut short could leave a run that nobody can name to cancel.
+	// The send outlives ctx for a moment, because only its reply names the run to cancel.
 	sendCtx, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(cancelGrace, giveUp) })()
@@ -89,15 +101,15 @@ func (t *talk) ask(ctx context.Context, question string) error {
 	}
 	defer stream.Close()
 
-	err = t.show(ctx, stream)
-	t.printer.endLine()
-	if errors.Is(err, context.Canceled) {
+	err = abandonAfter(ctx, writeGrace, func() error { return t.show(ctx, stream) })
+	if err != nil && ctx.Err() != nil {
 		return cancelRun(ctx, stream)
 	}
 	return err
 }
 
 func (t *talk) show(ctx context.Context, stream *aichat.Stream) error {
+	defer t.printer.endLine()
 	for event, err := range stream.Events(ctx) {
 		if err == nil {
 			err = t.printer.event(event)

@@ -16,7 +16,7 @@ import (
 type callCmd struct {
 	Command string `arg:"" help:"The command's name. One that is not listed above is sent too."`
 	JSON    string `arg:"" optional:"" default:"{}" help:"Its data, as a JSON object. - is standard input."`
-	serverFlags
+	sessionFlags
 }
 
 // Help lists the commands under kong's usage line, which keeps indented text as it is.
@@ -39,7 +39,7 @@ func (c *callCmd) Run(ctx context.Context, e *env) error {
 	data := []byte(c.JSON)
 	if c.JSON == "-" {
 		var err error
-		if data, err = readInput(ctx, e.stdin); err != nil {
+		if data, err = readInput(e.stdin, maxInput); err != nil {
 			return fmt.Errorf("standard input: %w", err)
 		}
 	}
@@ -67,7 +67,7 @@ func (c *callCmd) Run(ctx context.Context, e *env) error {
 	}
 
 	value := jsontext.Value(reply)
-	if _, isTerminal := terminalWidth(e.stdout); isTerminal {
+	if isTerminal(e.stdout) {
 		err = value.Indent(jsontext.WithIndent("  "))
 	} else {
 		err = value.Compact()

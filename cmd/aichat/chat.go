@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"golang.org/x/term"
 	utf "golang.org/x/text/encoding/unicode"
@@ -15,67 +16,139 @@ import (
 )
 
 const (
-	maxQuestion = 1 << 20
-	// maxTypedLine is where Linux's terminals silently cut a line.
+	// maxTypedLine is the length at which Linux's terminals silently cut a line.
 	maxTypedLine = 4095
+	// pasteGap is the longest pause between two lines of one paste. Nobody types a line so fast.
+	pasteGap = 50 * time.Millisecond
 )
 
 type chatCmd struct{ talkFlags }
 
-// Run asks each line of standard input. Ctrl-C cancels an answer, and between
-// answers it leaves, as the end of the input does.
+// Run asks the questions on standard input, in one conversation.
 func (c *chatCmd) Run(ctx context.Context, e *env) error {
 	t, err := c.talk(ctx, e)
 	if err != nil {
 		return err
 	}
 	defer t.close()
-
-	file, _ := e.stdin.(*os.File)
-	interactive := file != nil && term.IsTerminal(int(file.Fd()))
-	if interactive {
-		e.statusf("type a question; Ctrl-C stops an answer, and Ctrl-D leaves")
+	if file, ok := e.stdin.(*os.File); ok && isTerminal(file) {
+		return t.askTyped(ctx, newKeyboard(file))
 	}
-	lines := bufio.NewScanner(transform.NewReader(e.stdin, utf.BOMOverride(transform.Nop)))
+	return t.askLines(ctx, e.stdin)
+}
+
+// askLines asks each line of a file or a pipe. It stops at the first failure,
+// because a question may build on the one before.
+func (t *talk) askLines(ctx context.Context, r io.Reader) error {
+	lines := bufio.NewScanner(transform.NewReader(r, utf.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxQuestion)
 	for {
-		if interactive {
-			fmt.Fprint(e.stderr, "\n> ")
-		}
-		question, err := interruptibly(ctx, func() (string, error) { return readLine(lines) })
-		switch {
-		case errors.Is(err, io.EOF), interactive && ctx.Err() != nil:
-			return nil
-		case err != nil:
+		more := false
+		if err := abandonAfter(ctx, 0, func() error { more = lines.Scan(); return lines.Err() }); err != nil {
+			if errors.Is(err, bufio.ErrTooLong) {
+				return fmt.Errorf("a question is over the limit of %d MiB", maxQuestion>>20)
+			}
 			return err
-		case question == "":
-			continue
-		case interactive && len(lines.Bytes()) >= maxTypedLine:
-			e.statusf("the terminal cuts a line at %d bytes, so this was not asked; pipe a long question in", maxTypedLine)
-			continue
 		}
-
-		// Questions in a file may build on each other, so there the first failure ends it.
-		if err = t.ask(ctx, question); err != nil {
-			if !interactive {
+		if !more {
+			return context.Cause(ctx)
+		}
+		if question := strings.TrimSpace(lines.Text()); question != "" {
+			if err := t.ask(ctx, question); err != nil {
 				return err
 			}
-			e.statusf("%v", err)
-		}
-		if interactive && errors.Is(context.Cause(ctx), errInterrupted) {
-			ctx = untilSignal()
 		}
 	}
 }
 
-func readLine(lines *bufio.Scanner) (string, error) {
-	switch {
-	case lines.Scan():
-		return strings.TrimSpace(lines.Text()), nil
-	case errors.Is(lines.Err(), bufio.ErrTooLong):
-		return "", fmt.Errorf("a question is over the limit of %d MiB", maxQuestion>>20)
-	case lines.Err() != nil:
-		return "", lines.Err()
+// askTyped asks what a person types or pastes. During an answer, Ctrl-C cancels
+// only that answer.
+func (t *talk) askTyped(ctx context.Context, k *keyboard) error {
+	t.env.statusf("type a question; Ctrl-C stops an answer, and Ctrl-D leaves")
+	for ctx.Err() == nil {
+		fmt.Fprint(t.env.stderr, "\n> ")
+		question, err := k.readQuestion(ctx)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err == nil && question != "" {
+			err = catchInterrupt(ctx, func(ctx context.Context) error { return t.ask(ctx, question) })
+		}
+		if err != nil && !errors.Is(err, context.Canceled) {
+			t.env.statusf("%v", err)
+		}
 	}
-	return "", io.EOF
+	return context.Cause(ctx)
+}
+
+// A keyboard reads questions from a terminal, which does the line editing.
+type keyboard struct {
+	input <-chan string // the result of each read, closed at the end of the input
+	// unbuffer makes the terminal hand over a line that has no newline yet, until restore is called.
+	unbuffer func() (restore func())
+}
+
+func newKeyboard(terminal *os.File) *keyboard {
+	input := make(chan string)
+	go func() {
+		defer close(input)
+		buffer := make([]byte, 2*maxTypedLine)
+		for {
+			n, err := terminal.Read(buffer)
+			if err != nil {
+				return
+			}
+			input <- string(buffer[:n])
+		}
+	}()
+	fd := int(terminal.Fd())
+	return &keyboard{input, func() func() {
+		state, err := term.MakeRaw(fd)
+		if err != nil {
+			return func() {}
+		}
+		return func() { _ = term.Restore(fd, state) } // it fails only if the terminal is gone
+	}}
+}
+
+// readQuestion returns a typed line, or all the lines of a paste. If the paste
+// does not end with a newline, the question ends at the next Enter.
+func (k *keyboard) readQuestion(ctx context.Context) (string, error) {
+	var text strings.Builder
+	for !strings.HasSuffix(text.String(), "\n") && !strings.HasSuffix(text.String(), "\r") {
+		select {
+		case <-ctx.Done():
+			return "", ctx.Err()
+		case line, ok := <-k.input:
+			if !ok {
+				return "", io.EOF
+			}
+			text.WriteString(line)
+		}
+		k.readUntilPause(&text)
+		restore := k.unbuffer()
+		k.readUntilPause(&text)
+		restore()
+	}
+	question := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text.String())
+	for line := range strings.SplitSeq(question, "\n") {
+		if len(line) >= maxTypedLine {
+			return "", fmt.Errorf(`the terminal cuts a line at %d bytes, so this was not asked; pipe a long question into "aichat ask -"`, maxTypedLine)
+		}
+	}
+	return strings.TrimSpace(question), nil
+}
+
+func (k *keyboard) readUntilPause(text *strings.Builder) {
+	for {
+		select {
+		case more, ok := <-k.input:
+			if !ok {
+				return
+			}
+			text.WriteString(more)
+		case <-time.After(pasteGap):
+			return
+		}
+	}
 }

@@ -5,6 +5,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"strings"
+	"time"
 	_ "time/tzdata" // Windows and bare containers have no zone database
 
 	"github.com/alecthomas/kong"
@@ -21,15 +23,17 @@ import (
 )
 
 // cli lists the commands. Each has a method Run(context.Context, *env) error.
+// A signal ends that context. The tag "grace" says how long the command may then
+// take to clean up; without the tag, the process exits at once.
 type cli struct {
 	Version kong.VersionFlag `help:"Print the version."`
 
-	Ask     askCmd     `cmd:"" help:"Ask a question. With no server set, a built-in mock answers."`
-	Chat    chatCmd    `cmd:"" help:"Ask question after question, one a line."`
+	Ask     askCmd     `cmd:"" grace:"7s" help:"Ask a question. With no server set, a built-in mock answers."`
+	Chat    chatCmd    `cmd:"" grace:"7s" help:"Ask one question after another, in one conversation."`
 	Call    callCmd    `cmd:"" help:"Send any command, and print the reply's data."`
 	Render  renderCmd  `cmd:"" help:"Format the blocks in a JSON file."`
-	Mock    mockCmd    `cmd:"" help:"Serve a mock of the module, over TCP, REST and WebSocket."`
-	Conform conformCmd `cmd:"" help:"Check a server against the contract that the SDK relies on."`
+	Mock    mockCmd    `cmd:"" grace:"2s" help:"Serve a mock of the module, over TCP, REST and WebSocket."`
+	Conform conformCmd `cmd:"" grace:"1h" help:"Check a server against the contract that the SDK relies on."`
 }
 
 const (
@@ -47,7 +51,7 @@ type env struct {
 
 // statusf prints a line to standard error. Its arguments may come from a server.
 func (e *env) statusf(message string, args ...any) {
-	line := strings.TrimPrefix(fmt.Sprintf(message, args...), "aichat: ") // as the SDK's errors begin
+	line := strings.TrimPrefix(fmt.Sprintf(message, args...), "aichat: ") // the SDK's errors have this prefix already
 	fmt.Fprintln(e.stderr, "aichat:", format.Sanitize(line))
 }
 
@@ -70,20 +74,26 @@ func run(ctx context.Context, args []string, e *env) (exitCode int) {
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(e),
 		kong.Vars{"version": version()},
+		decimalIntegers(),
 	)
-	command, err := parser.Parse(args)
+	command, err := parser.Parse(markQuestionWords(args))
 	switch {
 	case helped:
 		return exitOK
 	case err != nil:
 		err = usageError{err}
 	default:
-		err = command.Run()
+		grace, _ := time.ParseDuration(command.Selected().Tag.Get("grace"))
+		err = abandonAfter(ctx, grace, func() error { return command.Run() })
 	}
 	if err == nil {
 		return exitOK
 	}
-	e.statusf("%v", err)
+	if errors.Is(err, context.Canceled) {
+		err = cmp.Or(context.Cause(ctx), err)
+	}
+	// Standard error may be the same full pipe that the command was stuck on.
+	_ = abandonAfter(ctx, writeGrace, func() error { e.statusf("%v", err); return nil })
 	if _, ok := errors.AsType[usageError](err); ok {
 		fmt.Fprintln(e.stderr, `Run "aichat --help" for usage.`)
 		return exitUsage

@@ -42,7 +42,11 @@ func TestWrongUsage(t *testing.T) {
 		"render - --locale de!":      `--locale: "de!"`,
 		"render - --tz Mars/Olympus": `--tz: "Mars/Olympus"`,
 		"render - --currency €":      `--currency: "€"`,
-		"render - --width=-1":        "--width",
+		"render - --width 0x10":      "decimal",
+		"ask Hi --timeout 0s":        "--timeout",
+		"ask Hi --locael de":         "--locael",
+		"ask Hi --url tcp://127.0.0.1:1 --ca-file ca.pem": "tls://",
+		"render - --width=-1":                             "--width",
 	} {
 		got := runCLI(t, nil, "[]", strings.Fields(line)...)
 		assert.Equal(t, exitUsage, got.code, line)

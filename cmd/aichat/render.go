@@ -21,7 +21,7 @@ type renderCmd struct {
 	viewerFlags
 }
 
-func (c *renderCmd) Run(ctx context.Context, e *env) error {
+func (c *renderCmd) Run(_ context.Context, e *env) error {
 	v, err := c.viewer(e)
 	if err != nil {
 		return err
@@ -35,7 +35,7 @@ func (c *renderCmd) Run(ctx context.Context, e *env) error {
 		defer file.Close()
 		name, input = c.File, file
 	}
-	list, err := readBlocks(ctx, input)
+	list, err := readBlocks(input)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
@@ -65,8 +65,8 @@ func lenientJSON() json.Options {
 	return json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }
 
-func readBlocks(ctx context.Context, r io.Reader) (blocks.List, error) {
-	data, err := readInput(ctx, r)
+func readBlocks(r io.Reader) (blocks.List, error) {
+	data, err := readInput(r, maxInput)
 	if err != nil {
 		return nil, err
 	}

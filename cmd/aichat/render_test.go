@@ -1,9 +1,7 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
-	"io"
 	"strings"
 	"testing"
 
@@ -98,7 +96,7 @@ func TestRenderBadInput(t *testing.T) {
 		assert.Contains(t, got.stderr, cause)
 		assert.Empty(t, got.stdout)
 	}
-	_, err := readBlocks(t.Context(), strings.NewReader(strings.Repeat(" ", maxInput+1)))
+	_, err := readBlocks(strings.NewReader(strings.Repeat(" ", maxInput+1)))
 	assert.ErrorContains(t, err, "64 MiB")
 }
 
@@ -106,15 +104,6 @@ func TestRenderJSONHasNoRawControls(t *testing.T) {
 	const title = `\u001b[2J\u007f\u009b\u202e`
 	got := runCLI(t, nil, `{"type":"metrics","title":"`+title+`","items":[]}`, "render", "-", "--output", "json")
 	assert.Contains(t, got.stdout, `"title":"`+title+`"`)
-}
-
-func TestRenderStopsWaitingForInput(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	silent, w := io.Pipe()
-	defer w.Close()
-	_, err := readBlocks(ctx, silent)
-	assert.ErrorIs(t, err, context.Canceled)
 }
 
 func TestRenderTakesEveryAnswer(t *testing.T) {

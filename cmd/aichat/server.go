@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"os"
 	"strings"
@@ -27,6 +28,13 @@ type serverFlags struct {
 	Routes     string `group:"Server" placeholder:"FILE" help:"JSON that overrides REST routes, as in {\"AIChatGetRun\":\"GET ai/runs/{runId}\"}."`
 	AuthScheme string `group:"Server" placeholder:"WORD" help:"What goes before the token over REST, such as Bearer."`
 	Login      int64  `group:"Server" placeholder:"N" help:"The account whose events to ask the WebSocket for."`
+	tlsFlags
+}
+
+// sessionFlags are the flags of the commands that open one client.
+type sessionFlags struct {
+	serverFlags
+	Timeout time.Duration `group:"Server" default:"30s" help:"How long to wait for the reply to a command. An answer may take longer."`
 }
 
 // A server is what the flags and the environment name. Its url is empty if they name none.
@@ -36,6 +44,7 @@ type server struct {
 	routes         map[string]aichat.Route
 	authScheme     string
 	login          int64
+	tls            *tls.Config // nil for the default
 }
 
 func (f serverFlags) resolve(e *env) (server, error) {
@@ -53,14 +62,19 @@ func (f serverFlags) resolve(e *env) (server, error) {
 	if err := connect.Check(s.url); err != nil {
 		return s, usageError{err}
 	}
-	if !strings.HasPrefix(strings.ToLower(s.url), "http") && f != (serverFlags{URL: f.URL, TokenFile: f.TokenFile}) {
+	if !strings.HasPrefix(strings.ToLower(s.url), "http") && f != (serverFlags{URL: f.URL, TokenFile: f.TokenFile, tlsFlags: f.tlsFlags}) {
 		e.statusf("--events-url, --routes, --auth-scheme and --login are for REST, and have no effect over TCP")
+	}
+	var err error
+	if s.tls, err = f.tlsConfig(s.url); err != nil {
+		return s, err
 	}
 	if f.TokenFile != "" {
 		text, err := readText(f.TokenFile)
-		if s.token = strings.TrimSpace(string(text)); err != nil {
+		if err != nil {
 			return s, fmt.Errorf("--token-file: %w", err)
 		}
+		s.token = strings.TrimSpace(string(text))
 		if s.token == "" {
 			return s, fmt.Errorf("--token-file: %s is empty", f.TokenFile)
 		}
@@ -69,7 +83,6 @@ func (f serverFlags) resolve(e *env) (server, error) {
 		return s, usagef("a server needs a token: set AICHAT_TOKEN or --token-file")
 	}
 	if f.Routes != "" {
-		var err error
 		if s.routes, err = readRoutes(e, f.Routes); err != nil {
 			return s, fmt.Errorf("--routes: %w", err)
 		}
@@ -121,8 +134,11 @@ type session struct {
 	mock *mockserver.Server // nil for a real server
 }
 
-// open uses mockToken if it falls back on the mock.
-func (f serverFlags) open(ctx context.Context, e *env, mockToken string) (*session, error) {
+// open connects to the server. If none is set, it starts the built-in mock and signs in with mockToken.
+func (f sessionFlags) open(ctx context.Context, e *env, mockToken string) (*session, error) {
+	if f.Timeout <= 0 {
+		return nil, usagef("--timeout must be above 0")
+	}
 	s, err := f.resolve(e)
 	if err != nil {
 		return nil, err
@@ -136,7 +152,7 @@ func (f serverFlags) open(ctx context.Context, e *env, mockToken string) (*sessi
 		e.statusf("no server is set, so this is the built-in mock at %s; its figures are made up", mock.TCPURL)
 	}
 	transport, err := connect.Dial(ctx, s.url, connect.Options{
-		Token: aichat.StaticToken(s.token), EventsURL: s.eventsURL, Routes: s.routes, AuthScheme: s.authScheme, Login: s.login,
+		Token: aichat.StaticToken(s.token), EventsURL: s.eventsURL, Routes: s.routes, AuthScheme: s.authScheme, Login: s.login, TLS: s.tls,
 		OnState: func(state aichat.ConnState) {
 			if state.Err != nil {
 				e.statusf("%v", state.Err)
@@ -149,7 +165,7 @@ func (f serverFlags) open(ctx context.Context, e *env, mockToken string) (*sessi
 		}
 		return nil, err
 	}
-	return &session{aichat.New(transport, aichat.Options{}), mock}, nil
+	return &session{aichat.New(transport, aichat.Options{Timeout: f.Timeout}), mock}, nil
 }
 
 func (s *session) close() {

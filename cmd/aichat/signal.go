@@ -5,7 +5,9 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
+	"time"
 )
 
 var (
@@ -13,37 +15,66 @@ var (
 	errTerminated  = errors.New("terminated")
 )
 
-// untilSignal returns a context that the next signal ends. A second signal ends
-// the process at once.
+// writeGrace is how long a write gets to finish after a signal.
+const writeGrace = 500 * time.Millisecond
+
+// interruptHandler, while it is set, gets the next Ctrl-C in place of the whole command.
+var interruptHandler atomic.Pointer[context.CancelCauseFunc]
+
+// untilSignal returns a context that Ctrl-C, SIGTERM or a hang-up ends. A second
+// Ctrl-C or SIGTERM ends the process at once. A second hang-up does not, because
+// a terminal that closes often sends two.
 func untilSignal() context.Context {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // nohup ignores it, and Notify would undo that
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	go func() {
-		cause := errTerminated
-		if <-signals == os.Interrupt {
-			cause = errInterrupted
-		}
-		signal.Stop(signals)
-		cancel(cause)
+		cancel(waitForSignal(signals))
+		signal.Reset(os.Interrupt, syscall.SIGTERM)
 	}()
 	return ctx
 }
 
-// interruptibly gives up on a read when ctx ends, so that Ctrl-C works while the
-// command waits for input.
-func interruptibly[T any](ctx context.Context, read func() (T, error)) (T, error) {
-	var value, none T
+// waitForSignal returns the cause of the first signal that no handler takes.
+func waitForSignal(signals <-chan os.Signal) error {
+	for <-signals == os.Interrupt {
+		handler := interruptHandler.Swap(nil)
+		if handler == nil {
+			return errInterrupted
+		}
+		(*handler)(errInterrupted)
+	}
+	return errTerminated
+}
+
+// catchInterrupt calls work with a context that the next Ctrl-C ends. That
+// Ctrl-C leaves ctx and the command running.
+func catchInterrupt(ctx context.Context, work func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	interruptHandler.Store(&cancel)
+	defer interruptHandler.Store(nil)
+	return work(ctx)
+}
+
+// abandonAfter calls work, and stops waiting for it once ctx has been over for
+// the grace period. A context cannot stop a read of an idle pipe or a write to a
+// full one, so this is what lets a signal end the command.
+func abandonAfter(ctx context.Context, grace time.Duration, work func() error) error {
 	done := make(chan error, 1)
-	go func() {
-		var err error
-		value, err = read()
-		done <- err
-	}()
+	go func() { done <- work() }()
 	select {
 	case err := <-done:
-		return value, err
+		return err
 	case <-ctx.Done():
-		return none, context.Cause(ctx)
+	}
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(grace):
+		return context.Cause(ctx)
 	}
 }

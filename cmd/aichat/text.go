@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -22,14 +21,14 @@ var (
 	errNotRoutes = errors.New(`want routes by command, as in {"AIChatGetRun":"GET ai/runs/{runId}"}`)
 )
 
-// readInput returns all of r as text.
-func readInput(ctx context.Context, r io.Reader) ([]byte, error) {
-	data, err := interruptibly(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(r, maxInput+1)) })
+// readInput returns all of r as text. It refuses more than limit bytes.
+func readInput(r io.Reader, limit int) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
 	switch {
 	case err != nil:
 		return nil, err
-	case len(data) > maxInput:
-		return nil, fmt.Errorf("over the limit of %d MiB", maxInput>>20)
+	case len(data) > limit:
+		return nil, fmt.Errorf("over the limit of %d MiB", limit>>20)
 	}
 	return decodeText(data)
 }

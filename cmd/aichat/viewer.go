@@ -44,12 +44,11 @@ func (v viewerFlags) viewer(e *env) (*viewer, error) {
 	if strings.ContainsFunc(v.Currency, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
 		return nil, usagef("--currency: %q is not a code such as USD", v.Currency)
 	}
-	width, isTerminal := terminalWidth(e.stdout)
 	return &viewer{format.New(tag, format.Options{
 		Currency: strings.ToUpper(v.Currency),
 		Location: zone,
-		Width:    cmp.Or(int(v.Width), width),
-		Color:    useColor(isTerminal, e.getenv),
+		Width:    cmp.Or(int(v.Width), terminalWidth(e.stdout)),
+		Color:    useColor(isTerminal(e.stdout), e.getenv),
 	}), e}, nil
 }
 
@@ -88,16 +87,20 @@ func useColor(isTerminal bool, getenv func(string) string) bool {
 	return isTerminal && getenv("NO_COLOR") == "" && getenv("TERM") != "dumb"
 }
 
-// terminalWidth returns zero for a pipe, or a terminal that tells no size.
-func terminalWidth(w io.Writer) (width int, isTerminal bool) {
-	file, ok := w.(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) {
-		return 0, false
+// isTerminal reports whether a reader or a writer is a terminal.
+func isTerminal[Stream any](stream Stream) bool {
+	file, ok := any(stream).(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// terminalWidth returns zero for a pipe, or for a terminal that reports no size.
+func terminalWidth(w io.Writer) int {
+	if file, ok := w.(*os.File); ok {
+		if width, _, err := term.GetSize(int(file.Fd())); err == nil {
+			return width
+		}
 	}
-	if width, _, err := term.GetSize(int(file.Fd())); err == nil {
-		return width, true
-	}
-	return 0, true
+	return 0
 }
 
 // draw writes the blocks to standard output as text, and names the malformed

@@ -53,7 +53,6 @@ func TestColor(t *testing.T) {
 	require.NoError(t, err)
 	defer r.Close()
 	defer w.Close()
-	width, isTerminal := terminalWidth(w)
-	assert.False(t, isTerminal)
-	assert.Zero(t, width)
+	assert.False(t, isTerminal(w))
+	assert.Zero(t, terminalWidth(w))
 }
