@@ -12,53 +12,43 @@ import (
 type AgentService struct{ client *Client }
 
 var (
-	listChatAgents = declareList[noParams, AgentSummary](
-		open("AIGetAgents", "GET ai/agents", RetrySafe, "List the agents that this session can talk to"))
-	listAgents = declareList[Filter, Agent](
-		managed("MngGetAIAgentsByFilter", "GET ai/manager/agents", "List agents with their settings"))
+	listChatAgents = declare[noParams, Page[AgentSummary]](
+		clientCommand("AIGetAgents", "GET ai/agents", RetrySafe, "List the agents that this session can talk to"))
+	listAgents = declare[Filter, Page[Agent]](
+		managerCommand("MngGetAIAgentsByFilter", "GET ai/manager/agents", "List agents with their settings"))
 	addAgent = declare[AddAgentParams, Agent](
-		managed("MngAddAIAgent", "POST ai/manager/agent", "Add an agent"))
+		managerCommand("MngAddAIAgent", "POST ai/manager/agent", "Add an agent"))
 	updateAgent = declare[UpdateAgentParams, Agent](
-		managed("MngUpdateAIAgent", "PUT ai/manager/agent", "Change an agent"))
+		managerCommand("MngUpdateAIAgent", "PUT ai/manager/agent", "Change an agent"))
 	deleteAgent = declare[agentRef, acknowledgement](
-		managed("MngDeleteAIAgent", "DELETE ai/manager/agent", "Remove an agent"))
-	listModels = declareList[noParams, Model](
-		managed("MngGetAIModels", "GET ai/manager/models", "List the models that an agent can use"))
-	listTools = declareList[noParams, Tool](
-		managed("MngGetAITools", "GET ai/manager/tools", "List the tools that an agent can be given"))
+		managerCommand("MngDeleteAIAgent", "DELETE ai/manager/agent", "Remove an agent"))
+	listModels = declare[noParams, Page[Model]](
+		managerCommand("MngGetAIModels", "GET ai/manager/models", "List the models that an agent can use"))
+	listTools = declare[noParams, Page[Tool]](
+		managerCommand("MngGetAITools", "GET ai/manager/tools", "List the tools that an agent can be given"))
 )
 
 // An AgentSummary is an agent as those who talk to it see it.
 type AgentSummary struct {
-	ID          string `json:"agentId"`
+	ID          string `json:"agentId" wire:"id"`
 	Name        string `json:"name"`
 	Description string `json:"description"`
 
 	Raw json.RawMessage `json:"-"`
 }
 
-func (a *AgentSummary) accept(raw []byte) error {
-	a.Raw = raw
-	return require(raw, "agentId", a.ID != "")
-}
-
 // An Agent is a model with a prompt and tools.
 type Agent struct {
-	ID          string   `json:"agentId"`
+	ID          string   `json:"agentId" wire:"id"`
 	Name        string   `json:"name"`
 	Description string   `json:"description"`
-	Audience    Audience `json:"audience"`
+	Audience    Audience `json:"audience" wire:"required"`
 	ModelID     string   `json:"modelId"`
 	TemplateID  string   `json:"templateId"`
-	Tools       []string `json:"tools"`
-	Enabled     bool     `json:"enabled"`
+	Tools       []string `json:"tools" wire:"required,null"`
+	Enabled     bool     `json:"enabled" wire:"required"`
 
 	Raw json.RawMessage `json:"-"`
-}
-
-func (a *Agent) accept(raw []byte) error {
-	a.Raw = raw
-	return require(raw, "agentId", a.ID != "")
 }
 
 // An Audience is who an agent or a tool is for.
@@ -72,7 +62,7 @@ const (
 
 // A Model is a language model with its prices per million tokens.
 type Model struct {
-	ID            string              `json:"modelId"`
+	ID            string              `json:"modelId" wire:"id"`
 	Provider      string              `json:"provider"`
 	ContextTokens int64               `json:"contextTokens"`
 	InputPrice    decimal.NullDecimal `json:"inputPrice"`
@@ -82,24 +72,14 @@ type Model struct {
 	Raw json.RawMessage `json:"-"`
 }
 
-func (m *Model) accept(raw []byte) error {
-	m.Raw = raw
-	return require(raw, "modelId", m.ID != "")
-}
-
 // A Tool is a way for an agent to read platform data.
 type Tool struct {
-	Name        string   `json:"name"`
+	Name        string   `json:"name" wire:"id"`
 	Description string   `json:"description"`
-	Audience    Audience `json:"audience"`
-	Available   bool     `json:"available"`
+	Audience    Audience `json:"audience" wire:"required"`
+	Available   bool     `json:"available" wire:"required"`
 
 	Raw json.RawMessage `json:"-"`
-}
-
-func (t *Tool) accept(raw []byte) error {
-	t.Raw = raw
-	return require(raw, "name", t.Name != "")
 }
 
 // AddAgentParams is the request of [AgentService.Add].

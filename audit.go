@@ -1,7 +1,6 @@
 package aichat
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"iter"
@@ -15,39 +14,28 @@ import (
 type AuditService struct{ client *Client }
 
 var (
-	listUsage = declareList[Filter, Usage](
-		managed("MngGetAIUsageByFilter", "GET ai/manager/usage", "List spend by day, agent and model"))
-	listRuns = declareList[Filter, RunSummary](
-		managed("MngGetAIRunsByFilter", "GET ai/manager/runs", "List everyone's runs"))
+	listUsage = declare[Filter, Page[Usage]](
+		managerCommand("MngGetAIUsageByFilter", "GET ai/manager/usage", "List spend by day, agent and model"))
+	listRuns = declare[Filter, Page[RunSummary]](
+		managerCommand("MngGetAIRunsByFilter", "GET ai/manager/runs", "List everyone's runs"))
 	getRunDetails = declare[runRef, RunDetails](
-		managed("MngGetAIRunDetails", "GET ai/manager/run", "Read any run, with its tool calls"))
-	listFeedback = declareList[Filter, Feedback](
-		managed("MngGetAIFeedbackByFilter", "GET ai/manager/feedback", "List votes on answers"))
+		managerCommand("MngGetAIRunDetails", "GET ai/manager/run", "Read any run, with its tool calls"))
+	listFeedback = declare[Filter, Page[Feedback]](
+		managerCommand("MngGetAIFeedbackByFilter", "GET ai/manager/feedback", "List votes on answers"))
 )
 
 // Usage is what one agent spent on one model in one day.
 type Usage struct {
-	Day          string          `json:"day"` // in UTC, as 2006-01-02
-	AgentID      string          `json:"agentId"`
-	ModelID      string          `json:"modelId"`
-	Runs         int64           `json:"runs"`
-	InputTokens  int64           `json:"inputTokens"`
-	OutputTokens int64           `json:"outputTokens"`
-	Cost         decimal.Decimal `json:"cost"`
+	Day          string          `json:"day" wire:"required"` // in UTC, as 2006-01-02
+	AgentID      string          `json:"agentId" wire:"required,null"`
+	ModelID      string          `json:"modelId" wire:"required,null"`
+	Runs         int64           `json:"runs" wire:"required"`
+	InputTokens  int64           `json:"inputTokens" wire:"required"`
+	OutputTokens int64           `json:"outputTokens" wire:"required"`
+	Cost         decimal.Decimal `json:"cost" wire:"required"`
 	Currency     string          `json:"currency"`
 
 	Raw json.RawMessage `json:"-"`
-}
-
-// A row's id may have empty parts, but not absent ones: rows that differ only
-// there would pass for repeats, and their cost be lost.
-func (u *Usage) accept(raw []byte) error {
-	u.Raw = raw
-	return cmp.Or(
-		require(raw, "day", u.Day != ""),
-		require(raw, "agentId", u.AgentID != "" || hasKey(raw, "agentId")),
-		require(raw, "modelId", u.ModelID != "" || hasKey(raw, "modelId")),
-		require(raw, "cost", !u.Cost.IsZero() || len(member(raw, "cost")) > 0 && string(member(raw, "cost")) != `""`))
 }
 
 func (u Usage) id() string {
@@ -56,39 +44,36 @@ func (u Usage) id() string {
 
 // A RunSummary is a run without its answer.
 type RunSummary struct {
-	ID             string    `json:"runId"`
-	ConversationID string    `json:"conversationId"`
+	ID             string    `json:"runId" wire:"id"`
+	ConversationID string    `json:"conversationId" wire:"lenient"`
 	Login          int64     `json:"login"` // 0 if a manager asked
-	AgentID        string    `json:"agentId"`
-	ModelID        string    `json:"modelId"`
-	State          RunState  `json:"state"`
-	ErrorCode      string    `json:"errorCode"`
-	Usage          RunUsage  `json:"usage"`
-	CreatedAt      time.Time `json:"createdAt"`
-	FinishedAt     time.Time `json:"finishedAt"`
+	AgentID        string    `json:"agentId" wire:"lenient"`
+	ModelID        string    `json:"modelId" wire:"lenient"`
+	State          RunState  `json:"state" wire:"required"`
+	ErrorCode      string    `json:"errorCode" wire:"lenient"`
+	Usage          RunUsage  `json:"usage" wire:"required,null,if=state:completed"`
+	CreatedAt      time.Time `json:"createdAt" wire:"lenient"`
+	FinishedAt     time.Time `json:"finishedAt" wire:"lenient"`
 
 	Raw json.RawMessage `json:"-"`
 }
 
-func (r *RunSummary) accept(raw []byte) error {
-	r.Raw = raw
-	return cmp.Or(require(raw, "runId", r.ID != ""), require(raw, "state", r.State != ""))
-}
-
 // RunDetails is a run with who asked and how it was answered.
 type RunDetails struct {
-	Run
+	// An audit adds up usage, so here it must be readable.
+	Run `wire.usage:"required,null,if=state:completed"`
+
 	Login     int64      `json:"login"` // 0 if a manager asked
-	AgentID   string     `json:"agentId"`
-	ModelID   string     `json:"modelId"`
+	AgentID   string     `json:"agentId" wire:"lenient"`
+	ModelID   string     `json:"modelId" wire:"lenient"`
 	ToolCalls []ToolCall `json:"toolCalls"`
 }
 
 // A ToolCall is one reading of platform data during a run.
 type ToolCall struct {
-	Tool      string    `json:"tool"`
+	Tool      string    `json:"tool" wire:"required"`
 	Rows      int       `json:"rows"` // how many the platform returned
-	CreatedAt time.Time `json:"createdAt"`
+	CreatedAt time.Time `json:"createdAt" wire:"lenient"`
 }
 
 // ListUsage returns a page of spend.

@@ -58,7 +58,7 @@ func TestTheModulesExamples(t *testing.T) {
 
 func TestErrorsMatchByStatusOrCode(t *testing.T) {
 	all := []error{
-		aichat.ErrConversationBusy, aichat.ErrInvalidState, aichat.ErrUnauthorized, aichat.ErrForbidden, aichat.ErrNotFound,
+		aichat.ErrConversationBusy, aichat.ErrInvalidState, aichat.ErrInvalidData, aichat.ErrUnauthorized, aichat.ErrForbidden, aichat.ErrNotFound,
 		aichat.ErrRateLimited, aichat.ErrUnexpectedReply, aichat.ErrNotSent, aichat.ErrOutcomeUnknown,
 	}
 	for _, c := range []struct {
@@ -70,7 +70,7 @@ func TestErrorsMatchByStatusOrCode(t *testing.T) {
 		{409, `{"error":"AI_CONVERSATION_BUSY"}`, aichat.ErrConversationBusy, "already has a run"},
 		{409, `{"error":"AI_INVALID_STATE","message":"rejected"}`, aichat.ErrInvalidState, "status 409: AI_INVALID_STATE: rejected"},
 		{409, `{"error":"NEW_CODE"}`, nil, "NEW_CODE"},
-		{400, `{"error":7,"message":"a\u001b[2J\nb"}`, nil, "a [2J b"},
+		{400, `{"error":7,"message":"a\u001b[2J\nb"}`, aichat.ErrInvalidData, "a [2J b"},
 		{401, `{"error":"PERMISSION_DENIED","message":"No"}`, aichat.ErrUnauthorized, "the token was refused: No"},
 		{403, `{"error":"PERMISSION_DENIED"}`, aichat.ErrForbidden, "does not allow"},
 		{404, `"no such run"`, aichat.ErrNotFound, "no such run"},
@@ -99,7 +99,7 @@ func TestAMissingFieldIsNeverAZero(t *testing.T) {
 		return err
 	}
 	remove := func(c *aichat.Client) error { return c.Chat.DeleteConversation(ctx, "c") }
-	const row = `"day":"2026-12-01","agentId":"a","modelId":"m"`
+	const row = `"day":"2026-12-01","agentId":"a","modelId":"m","runs":1,"inputTokens":2,"outputTokens":3`
 	for _, c := range []struct {
 		call       func(*aichat.Client) error
 		data, want string
@@ -109,16 +109,16 @@ func TestAMissingFieldIsNeverAZero(t *testing.T) {
 		{run, `{"runId":"r"}`, `"state"`},
 		{run, `{"runId":"r","state":"completed","content":null}`, `"content"`},
 		{run, `{"runId":"r","state":"completed","content":["secret"]}`, `content: want a JSON string, got array`},
-		{usage, `{"rows":[{"day":["secret"]}]}`, `row 0: field "day": a JSON array does not fit string`},
+		{usage, `{"rows":[{"day":["secret"]}]}`, `rows/0/day: want a JSON string, got array`},
 		{usage, `{"items":[],"count":0}`, `no value for "rows"; the keys are [items, count]`},
-		{usage, `{"rows":[{` + row + `,"spend":1}]}`, `row 0: no value for "cost"; the keys are [day, agentId, modelId, spend]`},
+		{usage, `{"rows":[{` + row + `,"spend":1}]}`, `rows/0: no value for "cost"; the keys are [day, agentId, modelId, runs,`},
 		{usage, `{"rows":[{` + row + `,"cost":null}]}`, `"cost"`},
 		{usage, `{"rows":[{` + row + `,"cost":""}]}`, `"cost"`},
-		{usage, `{"rows":[{` + row + `,"cost":true}]}`, `"cost"`},
+		{usage, `{"rows":[{` + row + `,"cost":true}]}`, `rows/0/cost: want a number`},
 		{usage, `{"rows":[{"day":"2026-12-01","cost":1}]}`, `"agentId"`},
 		{usage, `{"structure":["day"],"rows":[["2026-12-01",1]]}`, `2 values under 1 names`},
 		{history, `{"conversation":{}}`, `"messages"`},
-		{history, `{"messages":[{"messageId":"m"},{"id":"m"}]}`, `message 1: no value for "messageId"; the keys are [id]`},
+		{history, `{"messages":[{"messageId":"m","role":"user","content":""},{"id":"m"}]}`, `messages/1: no value for "messageId"; the keys are [id]`},
 		{history, `{"messages":[],"activeRun":{"id":"r"}}`, `activeRun: no value for "runId"`},
 		{remove, `<html>`, "not valid JSON"},
 		{remove, `{"error":"NOT_FOUND"}`, "NOT_FOUND"},
@@ -126,7 +126,7 @@ func TestAMissingFieldIsNeverAZero(t *testing.T) {
 		{remove, `{"success":false}`, "says that it failed"},
 		{remove, `false`, "says that it failed"},
 		{func(c *aichat.Client) error { _, err := c.Ping(ctx); return err }, `{"error":"PERMISSION_DENIED"}`, "PERMISSION_DENIED"},
-		{usage, `{"rows":[{` + row + `,"cost":1e999999}]}`, `"cost"`},
+		{usage, `{"rows":[{` + row + `,"cost":1e999999}]}`, `rows/0/cost: want a number`},
 	} {
 		err := c.call(replying(200, c.data))
 		require.ErrorIs(t, err, aichat.ErrUnexpectedReply, c.data)

@@ -2,10 +2,13 @@ package aichat
 
 import (
 	"context"
-	"net/http"
+	"encoding/json"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/aichat/aichat/internal/schema"
 )
 
 // A Command describes one of the module's commands. Its name is documented;
@@ -65,35 +68,27 @@ func LookupCommand(name string) (Command, bool) {
 var commands []Command
 
 // A descriptor is the one declaration of a command, with its types.
-type descriptor[P, R any] struct {
-	Command
-	decode func(raw []byte, into *R) error
-}
+type descriptor[P, R any] struct{ Command }
 
-// declare describes a command whose reply is one object.
-func declare[P, R any, PR result[R]](c Command) *descriptor[P, R] {
+// declare registers a command whose request is a P and whose result is an R.
+func declare[P, R any](c Command) *descriptor[P, R] {
 	c.Params, c.Result = reflect.TypeFor[P](), reflect.TypeFor[R]()
 	commands = append(commands, c)
-	return &descriptor[P, R]{c, decodeResult[R, PR]}
+	return &descriptor[P, R]{c}
 }
 
-// declareList describes a command whose reply is a page of rows.
-func declareList[P, R any, PR result[R]](c Command) *descriptor[P, Page[R]] {
-	c.Params, c.Result = reflect.TypeFor[P](), reflect.TypeFor[Page[R]]()
-	commands = append(commands, c)
-	return &descriptor[P, Page[R]]{c, decodePage[R, PR]}
-}
-
-// open describes a command that any session may send.
-func open(name, route string, retry RetryClass, summary string) Command {
+// clientCommand describes a command that any session may send.
+func clientCommand(name, route string, retry RetryClass, summary string) Command {
 	method, path, _ := strings.Cut(route, " ")
 	return Command{Name: name, Summary: summary, Route: Route{method, path}, Retry: retry}
 }
 
-// managed describes a manager's command. Of these, only reads are sent again.
-func managed(name, route, summary string) Command {
-	c := open(name, route, RetryOnce, summary)
-	if c.ManagerOnly = true; c.Route.Method == http.MethodGet {
+// managerCommand describes a command that needs a manager's token. Of these, only
+// reads are safe to send again.
+func managerCommand(name, route, summary string) Command {
+	c := clientCommand(name, route, RetryOnce, summary)
+	c.ManagerOnly = true
+	if c.Route.Method == "GET" {
 		c.Retry = RetrySafe
 	}
 	return c
@@ -110,13 +105,13 @@ func (d *descriptor[P, R]) call(ctx context.Context, c *Client, params P, extra 
 	if err != nil {
 		return nil, notSent(d.Name, err)
 	}
-	raw, err := c.send(ctx, &d.Command, data)
+	reply, err := c.send(ctx, &d.Command, data)
 	if err != nil {
 		return nil, err
 	}
 	result := new(R)
-	if err := d.decode(raw.Data, result); err != nil {
-		return nil, unexpected(&d.Command, raw.Status, err)
+	if err := schema.Decode(reply.Data, data, result); err != nil {
+		return nil, unexpected(&d.Command, reply.Status, err)
 	}
 	return result, nil
 }
@@ -129,3 +124,24 @@ func (d *descriptor[P, R]) do(ctx context.Context, c *Client, params P, extra []
 
 // noParams is the data of a command that takes none.
 type noParams struct{}
+
+// An acknowledgement is the result of a command with nothing to return.
+type acknowledgement struct{}
+
+// DecodeRaw reads the Raw field of a result or a row back into its type, by the
+// same rules as the call that returned it. The result's Raw is raw itself, not a copy.
+//
+//	run, err := aichat.DecodeRaw[aichat.Run](stored)
+//
+// T may also be a struct of yours that embeds a result and adds fields with json
+// tags, to read what this package does not know.
+func DecodeRaw[T any](raw json.RawMessage) (*T, error) {
+	result := new(T)
+	if schema.For[T]().Kind != schema.Record {
+		return nil, fmt.Errorf("aichat: %T is not a result", *result)
+	}
+	if err := schema.Decode(raw, nil, result); err != nil {
+		return nil, fmt.Errorf("aichat: decoding %T: %w", *result, err)
+	}
+	return result, nil
+}

@@ -5,12 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"iter"
 	"slices"
 	"time"
 
 	"github.com/aichat/aichat/blocks"
+	"github.com/aichat/aichat/internal/jsonread"
 )
 
 // ChatService is the chat itself: conversations, questions and answers. Any
@@ -19,49 +19,44 @@ type ChatService struct{ client *Client }
 
 var (
 	createConversation = declare[CreateConversationParams, Conversation](
-		open("AIChatCreateConversation", "POST ai/chat/conversation", RetryOnce, "Open a new conversation"))
-	listConversations = declareList[ListConversationsParams, Conversation](
-		open("AIChatGetConversations", "GET ai/chat/conversations", RetrySafe, "List this session's conversations"))
+		clientCommand("AIChatCreateConversation", "POST ai/chat/conversation", RetryOnce, "Open a new conversation"))
+	listConversations = declare[ListConversationsParams, Page[Conversation]](
+		clientCommand("AIChatGetConversations", "GET ai/chat/conversations", RetrySafe, "List this session's conversations"))
 	getConversation = declare[GetConversationParams, History](
-		open("AIChatGetConversation", "GET ai/chat/conversation", RetrySafe, "Read a page of history, with the run in progress").
+		clientCommand("AIChatGetConversation", "GET ai/chat/conversation", RetrySafe, "Read a page of history, with the run in progress").
 			withDocumentedRoute())
 	updateConversation = declare[UpdateConversationParams, Conversation](
-		open("AIChatUpdateConversation", "PUT ai/chat/conversation", RetrySafe, "Change a conversation's title, or archive it"))
+		clientCommand("AIChatUpdateConversation", "PUT ai/chat/conversation", RetrySafe, "Change a conversation's title, or archive it"))
 	deleteConversation = declare[conversationRef, acknowledgement](
-		open("AIChatDeleteConversation", "DELETE ai/chat/conversation", RetryOnce, "Remove a conversation and its messages"))
+		clientCommand("AIChatDeleteConversation", "DELETE ai/chat/conversation", RetryOnce, "Remove a conversation and its messages"))
 )
 
 // A Conversation is a thread of questions and answers.
 type Conversation struct {
-	ID        string    `json:"conversationId"`
-	Title     string    `json:"title"`
+	ID        string    `json:"conversationId" wire:"id"`
+	Title     string    `json:"title" wire:"private"`
 	AgentID   string    `json:"agentId"`
 	Archived  bool      `json:"archived"`
-	CreatedAt time.Time `json:"createdAt"`
-	UpdatedAt time.Time `json:"updatedAt"`
+	CreatedAt time.Time `json:"createdAt" wire:"lenient"`
+	UpdatedAt time.Time `json:"updatedAt" wire:"lenient"`
 
 	Raw json.RawMessage `json:"-"`
 }
 
-func (c *Conversation) accept(raw []byte) error {
-	c.Raw = raw
-	return require(raw, "conversationId", c.ID != "")
-}
-
 // A Message is a question or an answer.
 type Message struct {
-	ID             string          `json:"messageId"`
-	ConversationID string          `json:"conversationId"`
-	Role           Role            `json:"role"`
-	Content        string          `json:"content"`
-	RunID          string          `json:"runId"`
-	CreatedAt      time.Time       `json:"createdAt"`
+	ID             string          `json:"messageId" wire:"id"`
+	ConversationID string          `json:"conversationId" wire:"lenient"`
+	Role           Role            `json:"role" wire:"required"`
+	Content        string          `json:"content" wire:"required,empty,private"`
+	RunID          string          `json:"runId" wire:"lenient"`
+	CreatedAt      time.Time       `json:"createdAt" wire:"lenient"`
 	Metadata       MessageMetadata `json:"metadata" grade:"M"`
 }
 
 // MessageMetadata is what is stored with a message beside its text.
 type MessageMetadata struct {
-	Blocks blocks.List `json:"blocks"`
+	Blocks blocks.List `json:"blocks" wire:"private"`
 }
 
 // A Role says who wrote a message.
@@ -75,28 +70,17 @@ const (
 
 // History is a page of a conversation's messages.
 type History struct {
-	Conversation Conversation `json:"conversation"`
-	Messages     []Message    `json:"messages"` // oldest first
-	HasMore      bool         `json:"hasMore"`  // there are older ones
+	Conversation Conversation `json:"conversation" wire:"lenient"`
+	Messages     []Message    `json:"messages" wire:"required"`    // oldest first
+	HasMore      bool         `json:"hasMore" wire:"default=true"` // there may be older ones
 	ActiveRun    *Run         `json:"activeRun"`
 
 	Raw json.RawMessage `json:"-"`
 }
 
-func (h *History) accept(raw []byte) error {
-	h.Raw = raw
-	if err := require(raw, "messages", h.Messages != nil); err != nil {
-		return err
-	}
-	if i := slices.IndexFunc(h.Messages, func(m Message) bool { return m.ID == "" }); i >= 0 {
-		return fmt.Errorf("message %d: %w", i, missing(element(member(raw, "messages"), i), "messageId"))
-	}
-	return nil
-}
-
 // CreateConversationParams is the request of [ChatService.CreateConversation].
 type CreateConversationParams struct {
-	Title   string `json:"title,omitzero"`
+	Title   string `json:"title,omitzero" wire:"private"`
 	AgentID string `json:"agentId,omitzero"` // empty means the server's default
 }
 
@@ -118,7 +102,7 @@ type GetConversationParams struct {
 // A nil field stays as it is.
 type UpdateConversationParams struct {
 	ConversationID string  `json:"conversationId"`
-	Title          *string `json:"title,omitzero"`
+	Title          *string `json:"title,omitzero" wire:"private"`
 	Archived       *bool   `json:"archived,omitzero"`
 }
 
@@ -148,7 +132,11 @@ func (s *ChatService) AllConversations(ctx context.Context, p ListConversationsP
 // GetConversation returns a page of messages, with the run in progress.
 func (s *ChatService) GetConversation(ctx context.Context, p GetConversationParams, extra ...Field) (*History, error) {
 	p.Limit = cmp.Or(p.Limit, defaultHistorySize)
-	return getConversation.call(ctx, s.client, p, extra)
+	page, err := getConversation.call(ctx, s.client, p, extra)
+	if err == nil && len(page.Messages) == 0 && jsonread.Member(page.Raw, "hasMore") == nil {
+		page.HasMore = false // without the flag, only an empty page shows the start
+	}
+	return page, err
 }
 
 // AllMessages walks back through a conversation, newest message first. It
@@ -161,17 +149,15 @@ func (s *ChatService) AllMessages(ctx context.Context, p GetConversationParams, 
 			if err != nil {
 				return nil, false, err
 			}
-			// Without the flag, only an empty page shows the start.
-			more := page.HasMore || len(page.Messages) > 0 && member(page.Raw, "hasMore") == nil
 			if len(page.Messages) > 0 {
 				next.BeforeMessageID = page.Messages[0].ID
 			}
-			if more && cursors[next.BeforeMessageID] {
+			if page.HasMore && cursors[next.BeforeMessageID] {
 				return nil, false, unexpected(&getConversation.Command, 0, errors.New(`the server ignores "beforeMessageId"`))
 			}
 			cursors[next.BeforeMessageID] = true
 			slices.Reverse(page.Messages)
-			return page.Messages, more, nil
+			return page.Messages, page.HasMore, nil
 		}
 	})
 }

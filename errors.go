@@ -4,19 +4,21 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/go-faster/jx"
+
+	"github.com/aichat/aichat/internal/jsonread"
 )
 
 // What the server refused, for [errors.Is].
 var (
 	ErrConversationBusy = errors.New("the conversation already has a run")
 	ErrInvalidState     = errors.New("the record's state does not allow this")
+	ErrInvalidData      = errors.New("the request's data was refused")
 	ErrUnauthorized     = errors.New("the token was refused")
 	ErrForbidden        = errors.New("the token does not allow this")
 	ErrNotFound         = errors.New("not found")
@@ -98,13 +100,15 @@ func (e *Error) refusal() error {
 		return ErrConversationBusy
 	case e.Code == codeInvalidState:
 		return ErrInvalidState
-	case e.Status == http.StatusUnauthorized:
+	case e.Status == 400:
+		return ErrInvalidData
+	case e.Status == 401:
 		return ErrUnauthorized
-	case e.Status == http.StatusForbidden:
+	case e.Status == 403:
 		return ErrForbidden
-	case e.Status == http.StatusNotFound:
+	case e.Status == 404:
 		return ErrNotFound
-	case e.Status == http.StatusTooManyRequests:
+	case e.Status == 429:
 		return ErrRateLimited
 	}
 	return nil
@@ -174,14 +178,14 @@ func failed(command string, err error) *Error {
 func refused(c *Command, request []byte, reply *Reply) *Error {
 	e := &Error{Command: c.Name, Status: reply.Status, RetryAfter: reply.RetryAfter}
 	if jx.Valid(reply.Data) {
-		e.Code = redact(text(member(reply.Data, "error")), request)
-		e.Message = redact(text(member(reply.Data, "message"))+text(reply.Data), request)
+		e.Code = redact(jsonread.Unquote(jsonread.Member(reply.Data, "error")), request)
+		e.Message = redact(jsonread.Unquote(jsonread.Member(reply.Data, "message"))+jsonread.Unquote(reply.Data), request)
 	} else {
 		const scanned, shown = 64 << 10, 160
 		body := bytes.TrimSpace(reply.Data[:min(len(reply.Data), scanned)])
 		e.Message = printable(strings.Join(strings.Fields(redact(string(body), request)), " "), shown)
 	}
-	if reply.Status >= http.StatusInternalServerError || reply.Resent && c.Retry != RetrySafe {
+	if reply.Status >= 500 || reply.Resent && c.Retry != RetrySafe {
 		e.Err = ErrOutcomeUnknown
 	}
 	return e

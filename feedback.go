@@ -7,7 +7,7 @@ import (
 )
 
 var addFeedback = declare[AddFeedbackParams, FeedbackReceipt](
-	open("AIFeedbackAdd", "POST ai/feedback", RetryOnce, "Vote an answer up or down"))
+	clientCommand("AIFeedbackAdd", "POST ai/feedback", RetryOnce, "Vote an answer up or down"))
 
 // A Rating is a vote on an answer.
 type Rating int
@@ -27,32 +27,22 @@ type AddFeedbackParams struct {
 
 // A FeedbackReceipt says that a vote was stored.
 type FeedbackReceipt struct {
-	ID string `json:"feedbackId"`
+	ID string `json:"feedbackId" wire:"id"`
 
 	Raw json.RawMessage `json:"-"`
-}
-
-func (f *FeedbackReceipt) accept(raw []byte) error {
-	f.Raw = raw
-	return require(raw, "feedbackId", f.ID != "")
 }
 
 // Feedback is a vote as a manager sees it.
 type Feedback struct {
-	ID        string    `json:"feedbackId"`
+	ID        string    `json:"feedbackId" wire:"id"`
 	MessageID string    `json:"messageId"`
 	RunID     string    `json:"runId"`
 	Login     int64     `json:"login"`
-	Rating    Rating    `json:"rating"`
+	Rating    Rating    `json:"rating" wire:"required"`
 	Comment   string    `json:"comment"`
-	CreatedAt time.Time `json:"createdAt"`
+	CreatedAt time.Time `json:"createdAt" wire:"lenient"`
 
 	Raw json.RawMessage `json:"-"`
-}
-
-func (f *Feedback) accept(raw []byte) error {
-	f.Raw = raw
-	return require(raw, "feedbackId", f.ID != "")
 }
 
 // AddFeedback votes on an answer. A second vote replaces the first.

@@ -7,6 +7,7 @@ import (
 	"github.com/go-faster/jx"
 
 	"github.com/aichat/aichat/internal/codec"
+	"github.com/aichat/aichat/internal/jsonread"
 )
 
 // A Field is a change to a request's data, for a server that wants something
@@ -32,7 +33,7 @@ func encodeParams[P any](params P, extra []Field) ([]byte, error) {
 		return data, err
 	}
 	var fields []Field
-	for key, value := range members(data) {
+	for key, value := range jsonread.Members(data) {
 		fields = append(fields, Field{name: string(key), value: value})
 	}
 	for _, f := range extra {

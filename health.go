@@ -7,20 +7,15 @@ import (
 )
 
 var (
-	ping   = declare[noParams, Pong](open("AIPing", "GET ai/ping", RetrySafe, "Check that the module answers"))
-	health = declare[noParams, Health](open("AIHealth", "GET ai/health", RetrySafe, "Read the module's state and load"))
+	ping   = declare[noParams, Pong](clientCommand("AIPing", "GET ai/ping", RetrySafe, "Check that the module answers"))
+	health = declare[noParams, Health](clientCommand("AIHealth", "GET ai/health", RetrySafe, "Read the module's state and load"))
 )
 
 // A Pong is the answer to a ping.
 type Pong struct {
-	Time time.Time `json:"time"` // by the server's clock
+	Time time.Time `json:"time" wire:"lenient"` // by the server's clock
 
 	Raw json.RawMessage `json:"-"`
-}
-
-func (p *Pong) accept(raw []byte) error {
-	p.Raw = raw
-	return noRefusal(raw)
 }
 
 // Health is the module's state and load.
@@ -30,11 +25,6 @@ type Health struct {
 	QueuedRuns int    `json:"queuedRuns"`
 
 	Raw json.RawMessage `json:"-"`
-}
-
-func (h *Health) accept(raw []byte) error {
-	h.Raw = raw
-	return noRefusal(raw)
 }
 
 // Ping checks that the module answers, and that it takes the token.

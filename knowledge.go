@@ -11,66 +11,51 @@ import (
 type KnowledgeService struct{ client *Client }
 
 var (
-	searchKnowledge = declareList[SearchKnowledgeParams, SearchHit](
-		open("AIKnowledgeSearch", "GET ai/knowledge/search", RetrySafe, "Search the knowledge base, with no model involved"))
+	searchKnowledge = declare[SearchKnowledgeParams, Page[SearchHit]](
+		clientCommand("AIKnowledgeSearch", "GET ai/knowledge/search", RetrySafe, "Search the knowledge base, with no model involved"))
 	getKnowledgeStatus = declare[noParams, KnowledgeStatus](
-		managed("MngGetAIKnowledgeStatus", "GET ai/manager/knowledge/status", "Read the state of the knowledge base"))
-	listDocuments = declareList[noParams, Document](
-		managed("MngGetAIKnowledgeDocuments", "GET ai/manager/knowledge/documents", "List the knowledge base's documents"))
+		managerCommand("MngGetAIKnowledgeStatus", "GET ai/manager/knowledge/status", "Read the state of the knowledge base"))
+	listDocuments = declare[noParams, Page[Document]](
+		managerCommand("MngGetAIKnowledgeDocuments", "GET ai/manager/knowledge/documents", "List the knowledge base's documents"))
 	reloadKnowledge = declare[noParams, KnowledgeStatus](
-		managed("MngReloadAIKnowledge", "POST ai/manager/knowledge/reload", "Load the knowledge base again"))
+		managerCommand("MngReloadAIKnowledge", "POST ai/manager/knowledge/reload", "Load the knowledge base again"))
 )
 
 // SearchKnowledgeParams is the request of [ChatService.SearchKnowledge].
 type SearchKnowledgeParams struct {
-	Query string `json:"query"`
+	Query string `json:"query" wire:"private"`
 	Limit int    `json:"limit,omitzero"`
 }
 
 // A SearchHit is a passage that matches a search.
 type SearchHit struct {
-	DocumentID string  `json:"documentId"`
+	DocumentID string  `json:"documentId" wire:"id"`
 	Title      string  `json:"title"`
-	Snippet    string  `json:"snippet"`
+	Snippet    string  `json:"snippet" wire:"required,empty"`
 	Score      float64 `json:"score"`
 
 	Raw json.RawMessage `json:"-"`
 }
 
-func (h *SearchHit) accept(raw []byte) error {
-	h.Raw = raw
-	return require(raw, "documentId", h.DocumentID != "")
-}
-
 // KnowledgeStatus is the state of the knowledge base.
 type KnowledgeStatus struct {
-	State     string    `json:"state"`
+	State     string    `json:"state" wire:"required"`
 	Documents int       `json:"documents"`
 	Chunks    int       `json:"chunks"`
-	LoadedAt  time.Time `json:"loadedAt"`
+	LoadedAt  time.Time `json:"loadedAt" wire:"lenient"`
 
 	Raw json.RawMessage `json:"-"`
-}
-
-func (s *KnowledgeStatus) accept(raw []byte) error {
-	s.Raw = raw
-	return require(raw, "state", s.State != "")
 }
 
 // A Document is one file of the knowledge base.
 type Document struct {
-	ID        string    `json:"documentId"`
+	ID        string    `json:"documentId" wire:"id"`
 	Title     string    `json:"title"`
 	Path      string    `json:"path"`
 	Chunks    int       `json:"chunks"`
-	UpdatedAt time.Time `json:"updatedAt"`
+	UpdatedAt time.Time `json:"updatedAt" wire:"lenient"`
 
 	Raw json.RawMessage `json:"-"`
-}
-
-func (d *Document) accept(raw []byte) error {
-	d.Raw = raw
-	return require(raw, "documentId", d.ID != "")
 }
 
 // SearchKnowledge searches the knowledge base, best match first.

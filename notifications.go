@@ -12,36 +12,31 @@ import (
 type NotificationService struct{ client *Client }
 
 var (
-	listNotifications = declareList[Filter, Notification](
-		managed("MngGetAINotificationsByFilter", "GET ai/manager/notifications", "List notifications, waiting and past"))
+	listNotifications = declare[Filter, Page[Notification]](
+		managerCommand("MngGetAINotificationsByFilter", "GET ai/manager/notifications", "List notifications, waiting and past"))
 	approveNotification = declare[ApproveNotificationParams, Notification](
-		managed("MngApproveAINotification", "POST ai/manager/notification/approve", "Let a pending notification go out"))
+		managerCommand("MngApproveAINotification", "POST ai/manager/notification/approve", "Let a pending notification go out"))
 	rejectNotification = declare[RejectNotificationParams, Notification](
-		managed("MngRejectAINotification", "POST ai/manager/notification/reject", "Turn a pending notification down"))
+		managerCommand("MngRejectAINotification", "POST ai/manager/notification/reject", "Turn a pending notification down"))
 	retryNotification = declare[notificationRef, Notification](
-		managed("MngRetryAINotification", "POST ai/manager/notification/retry", "Deliver a failed notification again"))
+		managerCommand("MngRetryAINotification", "POST ai/manager/notification/retry", "Deliver a failed notification again"))
 )
 
 // A Notification is a message to a trader, drafted for a platform event.
 type Notification struct {
-	ID         string            `json:"notificationId"`
+	ID         string            `json:"notificationId" wire:"id"`
 	BindingID  string            `json:"bindingId"`
 	Event      string            `json:"event"`
-	Login      int64             `json:"login"`
+	Login      int64             `json:"login" wire:"required,if=state:pending"`
 	Channel    string            `json:"channel"`
-	Text       string            `json:"text"`
-	State      NotificationState `json:"state"`
+	Text       string            `json:"text" wire:"required,empty,if=state:pending"`
+	State      NotificationState `json:"state" wire:"required"`
 	Reason     string            `json:"reason"` // why it was rejected or failed
 	Attempts   int               `json:"attempts"`
 	ReviewedBy string            `json:"reviewedBy"`
-	CreatedAt  time.Time         `json:"createdAt"`
+	CreatedAt  time.Time         `json:"createdAt" wire:"lenient"`
 
 	Raw json.RawMessage `json:"-"`
-}
-
-func (n *Notification) accept(raw []byte) error {
-	n.Raw = raw
-	return require(raw, "notificationId", n.ID != "")
 }
 
 // A NotificationState is where a notification stands. A pending one is

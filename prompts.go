@@ -10,44 +10,34 @@ import (
 type PromptService struct{ client *Client }
 
 var (
-	listTemplates = declareList[Filter, Template](
-		managed("MngGetAIPromptTemplatesByFilter", "GET ai/manager/templates", "List prompt templates"))
+	listTemplates = declare[Filter, Page[Template]](
+		managerCommand("MngGetAIPromptTemplatesByFilter", "GET ai/manager/templates", "List prompt templates"))
 	addTemplate = declare[AddTemplateParams, Template](
-		managed("MngAddAIPromptTemplate", "POST ai/manager/template", "Add a prompt template"))
+		managerCommand("MngAddAIPromptTemplate", "POST ai/manager/template", "Add a prompt template"))
 	updateTemplate = declare[UpdateTemplateParams, Template](
-		managed("MngUpdateAIPromptTemplate", "PUT ai/manager/template", "Change a prompt template"))
+		managerCommand("MngUpdateAIPromptTemplate", "PUT ai/manager/template", "Change a prompt template"))
 	deleteTemplate = declare[templateRef, acknowledgement](
-		managed("MngDeleteAIPromptTemplate", "DELETE ai/manager/template", "Remove a prompt template"))
+		managerCommand("MngDeleteAIPromptTemplate", "DELETE ai/manager/template", "Remove a prompt template"))
 	testTemplate = declare[TestTemplateParams, Draft](
-		managed("MngTestAIPromptTemplate", "POST ai/manager/template/test", "Fill in a template, storing nothing"))
+		managerCommand("MngTestAIPromptTemplate", "POST ai/manager/template/test", "Fill in a template, storing nothing"))
 )
 
 // A Template is a prompt with variables.
 type Template struct {
-	ID      string `json:"templateId"`
+	ID      string `json:"templateId" wire:"id"`
 	Name    string `json:"name"`
-	Body    string `json:"body"`
+	Body    string `json:"body" wire:"required,empty"`
 	Version int    `json:"version"`
 
 	Raw json.RawMessage `json:"-"`
 }
 
-func (t *Template) accept(raw []byte) error {
-	t.Raw = raw
-	return require(raw, "templateId", t.ID != "")
-}
-
 // A Draft is a template filled in as a test.
 type Draft struct {
-	Text    string   `json:"text"`
-	Missing []string `json:"missing"` // the variables that had no value
+	Text    string   `json:"text" wire:"required,empty"`
+	Missing []string `json:"missing" wire:"required,null"` // the variables that had no value
 
 	Raw json.RawMessage `json:"-"`
-}
-
-func (d *Draft) accept(raw []byte) error {
-	d.Raw = raw
-	return require(raw, "text", member(raw, "text") != nil)
 }
 
 // AddTemplateParams is the request of [PromptService.Add].

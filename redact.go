@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"net/url"
 	"strings"
+
+	"github.com/aichat/aichat/internal/jsonread"
 )
 
 // redact takes a request's question out of the server's words about it, in
@@ -13,8 +15,8 @@ import (
 func redact(message string, request []byte) string {
 	const minLength = 8 // anything shorter would match ordinary words
 	for _, name := range [...]string{"content", "query"} {
-		raw := member(request, name)
-		question := text(raw)
+		raw := jsonread.Member(request, name)
+		question := jsonread.Unquote(raw)
 		if len(question) < minLength {
 			continue
 		}

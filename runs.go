@@ -1,7 +1,6 @@
 package aichat
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -15,41 +14,33 @@ import (
 
 var (
 	sendMessage = declare[SendMessageParams, Receipt](
-		open("AIChatSendMessage", "POST ai/chat/message", RetryKeyed, "Put a question, which starts a run"))
+		clientCommand("AIChatSendMessage", "POST ai/chat/message", RetryKeyed, "Put a question, which starts a run"))
 	getRun = declare[runRef, Run](
-		open("AIChatGetRun", "GET ai/chat/run", RetrySafe, "Read a run, with its answer once it has one"))
+		clientCommand("AIChatGetRun", "GET ai/chat/run", RetrySafe, "Read a run, with its answer once it has one"))
 	cancelRun = declare[runRef, RunStatus](
-		open("AIChatCancelRun", "POST ai/chat/run/cancel", RetrySafe, "Cancel a run that has not finished"))
+		clientCommand("AIChatCancelRun", "POST ai/chat/run/cancel", RetrySafe, "Cancel a run that has not finished"))
 )
 
 // A Run is the work of answering one question.
 type Run struct {
-	ID              string      `json:"runId"`
-	ConversationID  string      `json:"conversationId"`
-	State           RunState    `json:"state"`
-	Content         string      `json:"content" grade:"M"` // whole only once completed
-	Blocks          blocks.List `json:"blocks" grade:"M"`
-	AnswerMessageID string      `json:"answerMessageId"`
-	ErrorCode       string      `json:"errorCode"`
-	Usage           RunUsage    `json:"usage"`
-	CreatedAt       time.Time   `json:"createdAt"`
-	FinishedAt      time.Time   `json:"finishedAt"`
+	ID              string      `json:"runId" wire:"id"`
+	ConversationID  string      `json:"conversationId" wire:"lenient"`
+	State           RunState    `json:"state" wire:"required"`
+	Content         string      `json:"content" wire:"required,empty,if=state:completed,private" grade:"M"` // whole only once completed
+	Blocks          blocks.List `json:"blocks" wire:"private" grade:"M"`
+	AnswerMessageID string      `json:"answerMessageId" wire:"lenient"`
+	ErrorCode       string      `json:"errorCode" wire:"lenient"`
+	Usage           RunUsage    `json:"usage" wire:"lenient"`
+	CreatedAt       time.Time   `json:"createdAt" wire:"lenient"`
+	FinishedAt      time.Time   `json:"finishedAt" wire:"lenient"`
 
 	Raw json.RawMessage `json:"-"`
 }
 
-func (r *Run) accept(raw []byte) error {
-	r.Raw = raw
-	return cmp.Or(
-		require(raw, "runId", r.ID != ""),
-		require(raw, "state", r.State != ""),
-		require(raw, "content", r.State != RunCompleted || r.Content != "" || member(raw, "content") != nil))
-}
-
 // RunUsage is what a run consumed.
 type RunUsage struct {
-	InputTokens  int64               `json:"inputTokens"`
-	OutputTokens int64               `json:"outputTokens"`
+	InputTokens  int64               `json:"inputTokens" wire:"required"`
+	OutputTokens int64               `json:"outputTokens" wire:"required"`
 	Cost         decimal.NullDecimal `json:"cost"` // not Valid if the server did not say
 }
 
@@ -71,7 +62,7 @@ func (s RunState) Finished() bool { return s == RunCompleted || s == RunCancelle
 // SendMessageParams is a question.
 type SendMessageParams struct {
 	ConversationID string `json:"conversationId" grade:"M"`
-	Content        string `json:"content" grade:"M"`
+	Content        string `json:"content" wire:"private" grade:"M"`
 	// RequestID makes it safe to put the question again: the server answers a
 	// repeat with the first run. If it is empty, a random one is made.
 	RequestID string `json:"requestId" grade:"M"`
@@ -79,7 +70,7 @@ type SendMessageParams struct {
 
 // A Receipt says that a question was accepted, not that it was answered.
 type Receipt struct {
-	RunID      string   `json:"runId" grade:"M"`
+	RunID      string   `json:"runId" wire:"required" grade:"M"`
 	MessageID  string   `json:"messageId" grade:"M"` // the question's
 	State      RunState `json:"state" grade:"M"`
 	Idempotent bool     `json:"idempotent" grade:"M"` // the run is from an earlier request
@@ -87,22 +78,12 @@ type Receipt struct {
 	Raw json.RawMessage `json:"-"`
 }
 
-func (r *Receipt) accept(raw []byte) error {
-	r.Raw = raw
-	return require(raw, "runId", r.RunID != "")
-}
-
 // RunStatus is a run's state after a request to cancel it.
 type RunStatus struct {
-	RunID string   `json:"runId"`
-	State RunState `json:"state"`
+	RunID string   `json:"runId" wire:"id"`
+	State RunState `json:"state" wire:"required"`
 
 	Raw json.RawMessage `json:"-"`
-}
-
-func (r *RunStatus) accept(raw []byte) error {
-	r.Raw = raw
-	return cmp.Or(require(raw, "runId", r.RunID != ""), require(raw, "state", r.State != ""))
 }
 
 type runRef struct {

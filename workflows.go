@@ -11,50 +11,40 @@ import (
 type WorkflowService struct{ client *Client }
 
 var (
-	listWorkflowEvents = declareList[noParams, WorkflowEvent](
-		managed("MngGetAIWorkflowEvents", "GET ai/manager/workflow/events", "List the platform events that can be bound"))
-	listBindings = declareList[Filter, Binding](
-		managed("MngGetAIWorkflowBindingsByFilter", "GET ai/manager/workflow/bindings", "List bindings"))
+	listWorkflowEvents = declare[noParams, Page[WorkflowEvent]](
+		managerCommand("MngGetAIWorkflowEvents", "GET ai/manager/workflow/events", "List the platform events that can be bound"))
+	listBindings = declare[Filter, Page[Binding]](
+		managerCommand("MngGetAIWorkflowBindingsByFilter", "GET ai/manager/workflow/bindings", "List bindings"))
 	addBinding = declare[AddBindingParams, Binding](
-		managed("MngAddAIWorkflowBinding", "POST ai/manager/workflow/binding", "Bind an event to an agent and a template"))
+		managerCommand("MngAddAIWorkflowBinding", "POST ai/manager/workflow/binding", "Bind an event to an agent and a template"))
 	updateBinding = declare[UpdateBindingParams, Binding](
-		managed("MngUpdateAIWorkflowBinding", "PUT ai/manager/workflow/binding", "Change a binding"))
+		managerCommand("MngUpdateAIWorkflowBinding", "PUT ai/manager/workflow/binding", "Change a binding"))
 	deleteBinding = declare[bindingRef, acknowledgement](
-		managed("MngDeleteAIWorkflowBinding", "DELETE ai/manager/workflow/binding", "Remove a binding"))
+		managerCommand("MngDeleteAIWorkflowBinding", "DELETE ai/manager/workflow/binding", "Remove a binding"))
 	testBinding = declare[TestBindingParams, Draft](
-		managed("MngTestAIWorkflowBinding", "POST ai/manager/workflow/binding/test", "Draft a binding's notification, storing nothing"))
+		managerCommand("MngTestAIWorkflowBinding", "POST ai/manager/workflow/binding/test", "Draft a binding's notification, storing nothing"))
 )
 
 // A WorkflowEvent is a kind of platform event, such as trade.closed.
 type WorkflowEvent struct {
-	Name        string   `json:"event"`
+	Name        string   `json:"event" wire:"id"`
 	Description string   `json:"description"`
 	Variables   []string `json:"variables"` // what it gives a template
 
 	Raw json.RawMessage `json:"-"`
 }
 
-func (e *WorkflowEvent) accept(raw []byte) error {
-	e.Raw = raw
-	return require(raw, "event", e.Name != "")
-}
-
 // A Binding drafts a notification whenever its event happens.
 type Binding struct {
-	ID               string `json:"bindingId"`
-	Event            string `json:"event"`
+	ID               string `json:"bindingId" wire:"id"`
+	Event            string `json:"event" wire:"required"`
 	AgentID          string `json:"agentId"`
 	TemplateID       string `json:"templateId"`
 	Channel          string `json:"channel"`
-	RequiresApproval bool   `json:"requiresApproval"`
-	Enabled          bool   `json:"enabled"`
+	RequiresApproval bool   `json:"requiresApproval" wire:"required"`
+	Enabled          bool   `json:"enabled" wire:"required"`
 
 	Raw json.RawMessage `json:"-"`
-}
-
-func (b *Binding) accept(raw []byte) error {
-	b.Raw = raw
-	return require(raw, "bindingId", b.ID != "")
 }
 
 // AddBindingParams is the request of [WorkflowService.AddBinding].

@@ -17,10 +17,6 @@ const (
 	maxCells = 1 << 22
 )
 
-func init() {
-	jsonread.Blocks = func(d *jx.Decoder, list any) error { return list.(*List).read(d) }
-}
-
 // Decode reads a JSON array of blocks, or null as none. It fails only if data
 // is not such an array: a block that cannot be shown becomes a [*Skipped].
 func Decode(data []byte) (List, error) {
@@ -33,6 +29,10 @@ func Decode(data []byte) (List, error) {
 	}
 	return list, nil
 }
+
+// ReadJSON lets the SDK decode a list in the same pass as the reply around it.
+// Programs use [Decode].
+func (l *List) ReadJSON(source jsonread.Source) error { return l.read(source.Decoder) }
 
 func (l *List) read(d *jx.Decoder) error {
 	if *l = nil; d.Next() == jx.Null {

@@ -7,16 +7,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
+	"reflect"
+	"slices"
 	"strconv"
 
 	"github.com/go-faster/jx"
 	"github.com/segmentio/asm/utf8"
 )
 
-// Blocks reads a list into a *blocks.List from the middle of a document, which
-// saves a pass over every table. Package blocks sets it, so that jx stays out of
-// its API.
-var Blocks func(d *jx.Decoder, list any) error
+// A Source is a decoder under a type that only this module can name, so that a
+// public type can be read in the middle of a document without jx in its API.
+type Source struct{ Decoder *jx.Decoder }
 
 // Document reads data, which must be one JSON value, with read. Bad UTF-8, which
 // jx would pass through, is replaced.
@@ -111,6 +113,56 @@ func String[S ~string](d *jx.Decoder, s *S) error {
 	text, err := Text(d)
 	*s = S(text)
 	return err
+}
+
+// Members yields the members of a JSON object, and nothing for any other value.
+func Members(raw []byte) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		d := jx.DecodeBytes(raw)
+		object, err := d.ObjIter()
+		for err == nil && object.Next() {
+			value, err := d.Raw()
+			if err != nil || !yield(object.Key(), value) {
+				return
+			}
+		}
+	}
+}
+
+// Member returns the JSON of an object's member, or nil if it is absent or null.
+func Member(raw []byte, name string) []byte {
+	for key, value := range Members(raw) {
+		if string(key) == name && string(value) != "null" {
+			return value
+		}
+	}
+	return nil
+}
+
+// Unquote returns the text of a JSON string, and "" for any other value.
+func Unquote(raw []byte) string {
+	s, _ := jx.DecodeBytes(raw).Str()
+	return s
+}
+
+var (
+	bufField, _  = reflect.TypeFor[jx.Decoder]().FieldByName("buf")
+	headField, _ = reflect.TypeFor[jx.Decoder]().FieldByName("head")
+)
+
+// Between returns the value that d has read since it was copied to start.
+//
+// jx has no method for its position, so reflection reads it. With a version of
+// jx that keeps it elsewhere, the value is scanned again.
+func Between(start, d *jx.Decoder) []byte {
+	if bufField.Type != reflect.TypeFor[[]byte]() || headField.Type != reflect.TypeFor[int]() {
+		again := *start
+		raw, _ := again.Raw()
+		return slices.Clip(raw)
+	}
+	from, to := reflect.ValueOf(start).Elem(), reflect.ValueOf(d).Elem()
+	head := headField.Index[0]
+	return slices.Clip(to.Field(bufField.Index[0]).Bytes()[from.Field(head).Int():to.Field(head).Int()])
 }
 
 // Mismatch is the error for a next value that is not of the wanted type.

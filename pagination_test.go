@@ -47,7 +47,7 @@ func (l *list) serve(req *aichat.Request) (int, string) {
 	page := l.ids[min(p.Offset, len(l.ids)):]
 	var rows []string
 	for _, id := range page[:min(len(page), p.Limit, l.cap)] {
-		rows = append(rows, `{"notificationId":"`+id+`"}`)
+		rows = append(rows, `{"notificationId":"`+id+`","state":"sent"}`)
 	}
 	if l.noCount {
 		return 200, `{"rows":[` + strings.Join(rows, ",") + `]}`
@@ -189,7 +189,7 @@ func TestARestlessListIsWalkedWholeOrFails(t *testing.T) {
 }
 
 func TestAWalkBreaksTiesAndRefusesRowsThatShareAnID(t *testing.T) {
-	const row = `{"day":"2026-12-01","agentId":"a","modelId":"m","cost":1}`
+	const row = `{"day":"2026-12-01","agentId":"a","modelId":"m","runs":1,"inputTokens":1,"outputTokens":1,"cost":1}`
 	var errs []error
 	for _, err := range handler(func(req *aichat.Request) (int, string) {
 		assert.Contains(t, string(req.Data), `"orderBy":[["day","desc"],["agentId","asc"],["modelId","asc"]]`)
@@ -216,8 +216,8 @@ func TestHistoryIsWalkedBackwards(t *testing.T) {
 		}
 		return ids, nil
 	}
-	const newest = `{"messages":[{"messageId":"3"},{"messageId":"4"}],"hasMore":true}`
-	ids, err := walk(map[string]string{"": newest, "3": `{"messages":[{"messageId":"2"}]}`, "2": `{"messages":[{"messageId":"1"}],"hasMore":0}`})
+	const newest = `{"messages":[{"messageId":"3","role":"user","content":""},{"messageId":"4","role":"user","content":""}],"hasMore":true}`
+	ids, err := walk(map[string]string{"": newest, "3": `{"messages":[{"messageId":"2","role":"user","content":""}]}`, "2": `{"messages":[{"messageId":"1","role":"user","content":""}],"hasMore":0}`})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"4", "3", "2", "1"}, ids)
 

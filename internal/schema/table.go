@@ -1,0 +1,84 @@
+package schema
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/go-faster/jx"
+
+	"github.com/aichat/aichat/internal/jsonread"
+)
+
+// The platform may send records as a table: {"structure":["id","name"],"rows":[[1,"a"]]}.
+// Each row is turned into an object, which is then read like any other and kept as Raw.
+
+// maxNameLength keeps the names, which each row repeats, from multiplying a reply's size.
+const maxNameLength = 64
+
+// structure returns the column names of the table that d is at.
+func structure(d jx.Decoder) []string {
+	table, _ := d.Raw()
+	names, _ := jsonread.List(jx.DecodeBytes(jsonread.Member(table, "structure")), jsonread.String[string])
+	return names
+}
+
+// nameValues reads an array, and returns an object with its values under the names.
+func nameValues(names []string, d *jx.Decoder) ([]byte, error) {
+	var e jx.Encoder
+	e.ObjStart()
+	n := 0
+	err := d.Arr(func(d *jx.Decoder) error {
+		value, err := d.Raw()
+		if n < len(names) {
+			if len(names[n]) > maxNameLength {
+				return fmt.Errorf(`a name in "structure" is over %d bytes`, maxNameLength)
+			}
+			e.FieldStart(names[n])
+			e.Raw(value)
+		}
+		n++
+		return err
+	})
+	e.ObjEnd()
+	if err == nil && n != len(names) {
+		err = fmt.Errorf(`%d values under %d names in "structure"`, n, len(names))
+	}
+	return e.Bytes(), err
+}
+
+// onlyRow returns the object for a table of exactly one row, with which some of
+// the platform's writes answer. If its one column is the record's id, or "id",
+// the server is saying that it stored the request as it was, so the object also
+// has the request's members.
+func (t *Type) onlyRow(table, request []byte) ([]byte, bool) {
+	names := structure(*jx.DecodeBytes(table))
+	id := slices.IndexFunc(t.Fields, func(f Field) bool { return f.ID })
+	idOnly := id >= 0 && len(names) == 1 && (names[0] == "id" || names[0] == t.Fields[id].Name)
+	if idOnly {
+		names[0] = t.Fields[id].Name
+	}
+	rows, err := jsonread.List(jx.DecodeBytes(jsonread.Member(table, "rows")), func(d *jx.Decoder, row *[]byte) (err error) {
+		if d.Next() == jx.Array {
+			*row, err = nameValues(names, d)
+		} else {
+			*row, err = d.Raw()
+		}
+		return err
+	})
+	if err != nil || len(rows) != 1 || t.Field("rows") != nil {
+		return nil, false
+	}
+	if !idOnly {
+		return rows[0], true
+	}
+	var e jx.Encoder
+	e.ObjStart()
+	for _, object := range [][]byte{request, rows[0]} {
+		for key, value := range jsonread.Members(object) {
+			e.FieldStart(string(key))
+			e.Raw(value)
+		}
+	}
+	e.ObjEnd()
+	return e.Bytes(), true
+}
