@@ -1,6 +1,7 @@
 package mockserver
 
 import (
+	"slices"
 	"time"
 
 	"github.com/shopspring/decimal"
@@ -57,7 +58,11 @@ func (m *module) usageRows() []aichat.Usage       { return m.usage.rows() }
 func (m *module) feedbackRows() []aichat.Feedback { return m.feedback.rows() }
 
 func (m *module) runRows() []aichat.RunSummary {
-	return rowsOf(&m.runs, func(r *run) aichat.RunSummary { return r.RunSummary })
+	rows := rowsOf(&m.runs, func(r *run) aichat.RunSummary { return r.RunSummary })
+	if m.backdated {
+		slices.SortStableFunc(rows, func(a, b aichat.RunSummary) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	}
+	return rows
 }
 
 // getRunDetails is the one way to another session's run.
@@ -66,7 +71,7 @@ func (c *call) getRunDetails(p runRef) (runDetails, error) {
 	if err != nil {
 		return runDetails{}, err
 	}
-	return r.details(c.options.Dialect), nil
+	return r.details(c.dialect()), nil
 }
 
 // addFeedback keeps one vote for each answer: a second replaces the first.

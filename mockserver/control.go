@@ -38,6 +38,22 @@ type (
 		Token string `json:"token"`
 		Name  string `json:"name"`
 	}
+	customerBody struct {
+		Token  string  `json:"token"`
+		Logins []int64 `json:"logins"`
+	}
+	rotationBody struct {
+		Token    string `json:"token"`
+		NewToken string `json:"newToken"`
+	}
+	historyBody struct {
+		Token         string `json:"token"`
+		Conversations int    `json:"conversations"`
+		RunsEach      int    `json:"runsEach"`
+	}
+	closeBody struct {
+		Code int `json:"code"`
+	}
 	empty struct{}
 )
 
@@ -60,11 +76,18 @@ func (s *Server) controlHandler() http.Handler {
 		"POST /accounts": endpoint(func(_ *http.Request, a Account) (Account, error) { return s.AddAccount(a) }),
 		"POST /managers": action(func(m managerBody) error { return s.AddManager(m.Token, m.Name) }),
 		"POST /revoke": action(func(t tokenBody) error {
-			if s.current.Load().identify(t.Token) == (owner{}) {
+			if s.current.Load().identify(t.Token) == nil {
 				return invalid(`"token" is not one that the server takes`)
 			}
 			s.RevokeToken(t.Token)
 			return nil
+		}),
+		"POST /customers": action(func(c customerBody) error { return s.AddCustomer(c.Token, c.Logins...) }),
+		"POST /rotate":    action(func(r rotationBody) error { return s.RotateToken(r.Token, r.NewToken) }),
+
+		"POST /conversations": endpoint(func(_ *http.Request, c PastConversation) (AddedConversation, error) { return s.AddConversation(c) }),
+		"POST /history": endpoint(func(_ *http.Request, h historyBody) ([]AddedConversation, error) {
+			return s.FillHistory(h.Token, h.Conversations, h.RunsEach)
 		}),
 		"POST /events": endpoint(func(_ *http.Request, e PlatformEvent) ([]aichat.Notification, error) { return s.Emit(e) }),
 		"POST /queue": endpoint(func(_ *http.Request, c countBody) ([]aichat.Notification, error) {
@@ -92,6 +115,17 @@ func (s *Server) controlHandler() http.Handler {
 		"GET /state": report(func(*http.Request) State { return s.Snapshot() }),
 		"GET /stats": report(func(*http.Request) Stats { return s.Stats() }),
 		"GET /idle":  endpoint(func(r *http.Request, _ empty) (empty, error) { return empty{}, s.WaitIdle(r.Context()) }),
+
+		"POST /speed": action(func(speed Speed) error {
+			err := speed.Validate()
+			if err == nil {
+				s.SetSpeed(speed)
+			}
+			return err
+		}),
+		"POST /dialect":          action(func(d Dialect) error { s.SetDialect(d); return nil }),
+		"POST /websockets/ping":  action(func(empty) error { s.PingWebSockets(); return nil }),
+		"POST /websockets/close": action(func(c closeBody) error { return s.CloseWebSockets(cmp.Or(c.Code, 1000)) }),
 
 		"POST /cut":     action(func(t tokensBody) error { s.Cut(t.Tokens...); return nil }),
 		"POST /stop":    action(func(empty) error { s.stop(true); return nil }),
@@ -168,7 +202,6 @@ type counted interface{ Hits() int }
 type handles struct {
 	mu   sync.Mutex
 	byID map[string]counted
-	last int
 }
 
 func (s *Server) keep(h counted, err error) (handleStatus, error) {
@@ -181,10 +214,10 @@ func (s *Server) keep(h counted, err error) (handleStatus, error) {
 	if kept.byID == nil {
 		kept.byID = map[string]counted{}
 	}
-	kept.last++
-	id := strconv.Itoa(kept.last)
+	number := int(s.lastHandle.Add(1))
+	id := strconv.Itoa(number)
 	kept.byID[id] = h
-	delete(kept.byID, strconv.Itoa(kept.last-maxRules))
+	delete(kept.byID, strconv.Itoa(number-maxRules))
 	return handleStatus{ID: id}, nil
 }
 

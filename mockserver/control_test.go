@@ -34,7 +34,8 @@ func TestScriptsAndFaultsOverHTTP(t *testing.T) {
 		p.call("AIChatSendMessage", question(p.create(), "?"))
 		assert.JSONEq(t, `{"id":"1","hits":1}`, control(t, s, "GET "+script+"/held", ""))
 		assert.JSONEq(t, `{"id":"2","hits":0}`, control(t, s, "GET "+fault, ""))
-		assert.JSONEq(t, `{"runs":1,"activeRuns":1,"queuedRuns":0,"connections":{"tcp":1},"droppedEvents":0}`, control(t, s, "GET /stats", ""))
+		assert.JSONEq(t, `{"runs":1,"activeRuns":1,"queuedRuns":0,"connections":{"tcp":1},"droppedEvents":0,
+			"offeredRequests":2,"waitingRequests":0,"pongs":0,"closeFrames":0}`, control(t, s, "GET /stats", ""))
 		control(t, s, "POST "+script+"/release", "")
 		assert.JSONEq(t, `{"id":"2","hits":1}`, control(t, s, "GET "+fault+"/wait", ""))
 		control(t, s, "GET /idle", "")

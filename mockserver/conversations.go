@@ -4,8 +4,6 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/go-faster/jx"
-
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/mockserver/internal/query"
 )
@@ -104,7 +102,11 @@ func (c *call) listConversations(p aichat.ListConversationsParams) (result page[
 		return result, err
 	}
 	result.count = shelved.len()
-	for conv := range shelved.newestFirst() {
+	newestFirst := shelved.newestFirst()
+	if c.backdated {
+		newestFirst = slices.Values(slices.SortedStableFunc(newestFirst, func(a, b *conversation) int { return b.UpdatedAt.Compare(a.UpdatedAt) }))
+	}
+	for conv := range newestFirst {
 		if p.Offset > 0 {
 			p.Offset--
 		} else if result.rows = append(result.rows, conv.Conversation); len(result.rows) == p.Limit {
@@ -142,7 +144,7 @@ func (c *call) getConversation(p aichat.GetConversationParams) (h history, err e
 	h = history{conversation: conv.Conversation, messages: newestFirst[:min(len(newestFirst), p.Limit)], hasMore: len(newestFirst) > p.Limit}
 	slices.Reverse(h.messages)
 	if conv.active != nil {
-		h.active = new(conv.active.view(c.options.Dialect))
+		h.active = new(conv.active.view(c.dialect()))
 	}
 	return h, nil
 }
@@ -174,13 +176,9 @@ func (c *call) deleteConversation(p conversationRef) (acknowledged, error) {
 
 // conversationOf returns the conversation that a request is about, if any.
 func (m *module) conversationOf(data []byte) string {
-	text := func(name string) string {
-		s, _ := jx.DecodeBytes(member(data, name)).Str()
-		return s
-	}
-	runID, messageID := text("runId"), text("messageId")
+	runID, messageID := textMember(data, "runId"), textMember(data, "messageId")
 	if runID == "" && messageID == "" {
-		return text("conversationId")
+		return textMember(data, "conversationId")
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

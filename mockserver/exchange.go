@@ -3,8 +3,8 @@ package mockserver
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"net/http"
+	"time"
 
 	"github.com/go-faster/jx"
 
@@ -23,12 +23,57 @@ type exchange struct {
 	hits    hits
 }
 
-// exchange handles a request, or refuses it with unreadable if that is set.
-func (s *Server) exchange(l *link, transport Transport, token, command string, data []byte, unreadable error) *exchange {
+// An incoming is a command as a listener has read it.
+type incoming struct {
+	link           *link
+	transport      Transport
+	token, command string
+	data           []byte
+	unreadable     error // why it must be refused, if its parameters cannot be read
+}
+
+var errQueueFull = refuse(http.StatusTooManyRequests, "too many requests are waiting")
+
+// receive counts a request, and calls reply once it has been served. That is
+// before receive returns, unless the server's rate is limited.
+func (s *Server) receive(in incoming, reply func(*exchange)) {
 	m := s.current.Load()
-	who := m.identify(token)
-	if who != (owner{}) {
-		s.links.present(l, token, who, transport == TCP)
+	m.offered.Add(1)
+	m.log.arrived(in.command)
+	if m.queue.Limited() {
+		queued := in
+		queued.data = bytes.Clone(in.data)
+		if m.queue.Add(len(in.data)+len(in.token)+len(in.command), func() { reply(s.exchange(m, queued)) }) {
+			return
+		}
+		in.unreadable = errQueueFull
+	}
+	reply(s.exchange(m, in))
+}
+
+// authenticate returns the owner that a request acts for.
+func (m *module) authenticate(in incoming) (owner, error) {
+	id := m.identify(in.token)
+	if id == nil || !mayHaveLogin(in.data) {
+		who, err := id.actAs(0)
+		if id != nil && err != nil {
+			err = cmp.Or(in.unreadable, err) // the login may be in what could not be read
+		}
+		return who, err
+	}
+	login, err := parseLogin(bytes.TrimSpace(member(in.data, "login")))
+	if err != nil {
+		return owner{}, err
+	}
+	return id.actAs(login)
+}
+
+// exchange serves a request.
+func (s *Server) exchange(m *module, in incoming) *exchange {
+	transport, token, command, data := in.transport, in.token, in.command, in.data
+	who, denied := m.authenticate(in)
+	if denied == nil {
+		s.links.present(in.link, token, who, transport == TCP)
 	}
 	if len(data) == 0 || string(data) == "null" {
 		data = []byte("{}")
@@ -50,7 +95,7 @@ func (s *Server) exchange(l *link, transport Transport, token, command string, d
 	}
 	if !x.skipWork {
 		c := call{module: m, owner: who, token: token}
-		result, err := c.dispatch(command, data, unreadable)
+		result, err := c.dispatch(command, data, denied, in.unreadable)
 		if x.reply, x.run = (aichat.Reply{Status: http.StatusOK, Data: result}), c.started; err != nil {
 			x.reply = errorReply(err)
 		}
@@ -91,13 +136,20 @@ func (s *Server) release(x *exchange) {
 	x.hits.land()
 }
 
-// await holds a late reply back, and reports whether it is still wanted.
-func (x *exchange) await(ctx context.Context) bool {
+// await holds a delayed reply back until it is due, or until the server is reset
+// or closed, or gone is.
+func (x *exchange) await(gone <-chan struct{}) {
+	var settled <-chan struct{}
+	var elapsed <-chan time.Time
 	if x.delay == 0 && x.settled != nil {
-		select {
-		case <-x.settled.done:
-		case <-ctx.Done():
-		}
+		settled = x.settled.done
+	} else {
+		elapsed = time.After(x.delay)
 	}
-	return pause(ctx, x.delay)
+	select {
+	case <-settled:
+	case <-elapsed:
+	case <-x.module.ctx.Done():
+	case <-gone:
+	}
 }

@@ -1,6 +1,8 @@
 package mockserver
 
 import (
+	"bytes"
+	"cmp"
 	"net/http"
 	"reflect"
 	"slices"
@@ -77,19 +79,21 @@ type call struct {
 	repeated bool // it was a question that had been put before
 }
 
-func (c *call) dispatch(command string, data []byte, unreadable error) ([]byte, error) {
+func (c *call) dispatch(command string, data []byte, denied, unreadable error) ([]byte, error) {
 	descriptor, known := aichat.LookupCommand(command)
 	switch {
 	case c.owner == owner{}:
-		return nil, refuse(http.StatusUnauthorized, "the token is missing, unknown or revoked")
+		return nil, cmp.Or(denied, errBadToken)
 	case !known:
 		return nil, notFound("command", command)
+	case descriptor.ManagerOnly && !c.owner.isManager() && c.dialect().WrongSession401:
+		return nil, refuse(http.StatusUnauthorized, "%s is for managers", command)
 	case descriptor.ManagerOnly && !c.owner.isManager():
 		return nil, refuse(http.StatusForbidden, "%s is for managers", command)
 	case unreadable != nil:
 		return nil, unreadable
 	}
-	return handlers[command].serve(c, data)
+	return handlers[command].serve(c, withoutLogin(data))
 }
 
 type handler struct {
@@ -136,7 +140,7 @@ func unlocked[P, R any](do func(*call, P) (R, error)) handler {
 		if err != nil {
 			return nil, err
 		}
-		return encodeResult(result, c.options.Dialect), nil
+		return encodeResult(result, c.dialect()), nil
 	}}
 }
 
@@ -165,6 +169,36 @@ func member(data []byte, name string) (value []byte) {
 		return err
 	})
 	return value
+}
+
+// textMember returns a member's text, or "" if it is absent or no string.
+func textMember(data []byte, name string) string {
+	text, _ := jx.DecodeBytes(member(data, name)).Str()
+	return text
+}
+
+// mayHaveLogin spares most requests a search for the member.
+func mayHaveLogin(data []byte) bool { return bytes.Contains(data, []byte(`"login"`)) }
+
+// withoutLogin removes "login", which every command accepts beside its own fields.
+func withoutLogin(data []byte) []byte {
+	if !mayHaveLogin(data) || !jx.Valid(data) {
+		return data
+	}
+	var e jx.Encoder
+	e.ObjStart()
+	err := jx.DecodeBytes(data).Obj(func(d *jx.Decoder, key string) error {
+		value, err := d.Raw()
+		if key != "login" {
+			rawField(&e, key, value)
+		}
+		return err
+	})
+	if err != nil {
+		return data // it is no object, which the command's own decoding reports
+	}
+	e.ObjEnd()
+	return e.Bytes()
 }
 
 // within returns an error if a field's text is over a limit.

@@ -2,6 +2,7 @@ package mockserver
 
 import (
 	"net"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"github.com/aichat/aichat/internal/frame"
+	"github.com/aichat/aichat/mockserver/internal/throttle"
 )
 
 // flushTimeout is how long a connection that is being cut may take over what
@@ -19,16 +21,18 @@ const flushTimeout = 5 * time.Second
 // writes join a queue that one goroutine sends in batches, so the module never
 // waits for a peer.
 type link struct {
-	net.Conn
+	*throttle.Conn
 	server *Server
 
 	// Guarded by the switchboard.
 	transport Transport           // empty for an HTTP connection that is new, or in use for control
 	tokens    map[string]struct{} // the good ones that it has presented
-	heard     map[owner]string    // whose events it gets, and by which token
+	heard     map[owner][]string  // whose events it gets, and by which tokens
+	first     owner               // the first whose events it got
 
 	socket   *websocket.Conn // set before it is subscribed
 	socketMu sync.Mutex      // gorilla takes one writer at a time
+	control  atomic.Bool     // its latest HTTP request was for the control API
 	muted    atomic.Bool     // gets no events
 
 	mu        sync.Mutex
@@ -154,19 +158,44 @@ func (l *link) hangUp() {
 	l.update(func() { l.ending = true })
 }
 
-// CloseWrite lets net/http end a refusal cleanly while the peer is still sending.
-func (l *link) CloseWrite() error {
-	if c, ok := l.Conn.(*net.TCPConn); ok {
-		return c.CloseWrite()
-	}
-	return nil
-}
-
-// Close closes the link at once.
+// Close discards the queue and closes the link.
 func (l *link) Close() error {
 	l.update(func() { l.ending, l.queue = true, nil })
 	l.server.links.remove(l)
 	return l.Conn.Close()
+}
+
+func (l *link) speed() throttle.Link {
+	if l.control.Load() {
+		return throttle.Link{}
+	}
+	return *l.server.current.Load().link.Load()
+}
+
+// controlDetector notes whether each HTTP request is for the control API. It
+// reads the request line beneath the throttle, so that control is never slowed.
+type controlDetector struct {
+	net.Conn
+	control *atomic.Bool
+}
+
+var requestLine = regexp.MustCompile(`^[A-Z]{3,7} (/control/|/)`)
+
+func (c controlDetector) Read(b []byte) (int, error) {
+	n, err := c.Conn.Read(b)
+	if n > 0 && b[0] >= 'A' && b[0] <= 'Z' {
+		if match := requestLine.FindSubmatch(b[:min(n, 20)]); match != nil {
+			c.control.Store(len(match[1]) > 1)
+		}
+	}
+	return n, err
+}
+
+func (c controlDetector) CloseWrite() error {
+	if socket, ok := c.Conn.(*net.TCPConn); ok {
+		return socket.CloseWrite()
+	}
+	return nil
 }
 
 // A linkListener makes a link of each connection.
@@ -181,7 +210,8 @@ func (ll *linkListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &link{Conn: conn, server: ll.server}
+	l := &link{server: ll.server}
+	l.Conn = throttle.NewConn(ll.server.ctx, controlDetector{conn, &l.control}, l.speed, &ll.server.tasks)
 	l.changed.L = &l.mu
 	ll.server.links.add(l)
 	if ll.closed.Load() { // too late for the cut that follows Close

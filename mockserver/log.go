@@ -32,7 +32,7 @@ type Request struct {
 
 // A Tally counts one command's requests.
 type Tally struct {
-	Arrived int `json:"arrived"`
+	Arrived int `json:"arrived"` // those that still wait to be served included
 	Done    int `json:"done"`
 }
 
@@ -62,12 +62,23 @@ func (l *requestLog) add(r Request, token string) {
 	} else {
 		l.ring[l.oldest], l.oldest = r, (l.oldest+1)%l.limit
 	}
-	if tally := l.tallies[r.Command]; known {
-		if tally.Arrived++; r.Done {
-			tally.Done++
-		}
+	if known && r.Done {
+		tally := l.tallies[r.Command]
+		tally.Done++
 		l.tallies[r.Command] = tally
 	}
+}
+
+// arrived counts a request before it waits to be served.
+func (l *requestLog) arrived(command string) {
+	if _, known := handlers[command]; !known {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	tally := l.tallies[command]
+	tally.Arrived++
+	l.tallies[command] = tally
 }
 
 // Requests returns the latest requests, oldest first: those of the given

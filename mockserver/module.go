@@ -6,20 +6,13 @@ import (
 	"encoding/hex"
 	"hash/crc32"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/mockserver/internal/assistant"
+	"github.com/aichat/aichat/mockserver/internal/throttle"
 )
-
-// An owner is whom a token stands for: an account or a manager. The zero value
-// is nobody.
-type owner struct {
-	login   int64
-	manager string
-}
-
-func (o owner) isManager() bool { return o.manager != "" }
 
 // A module is all that a reset discards. It knows nothing of connections.
 type module struct {
@@ -30,15 +23,21 @@ type module struct {
 	scripts   rules[script]
 	faults    faults
 	log       requestLog
-	handles   handles
+	*idSource
 
-	tokensMu    sync.RWMutex
-	tokens      map[string]owner
-	lastLogin   int64
-	addedTokens int
+	currentDialect              atomic.Pointer[Dialect]
+	link                        atomic.Pointer[throttle.Link]
+	queue                       *throttle.Queue
+	offered, pongs, closeFrames atomic.Int64
+	handles                     handles
 
-	mu      sync.Mutex // guards the rest, and the records in it
-	serials map[string]uint64
+	tokensMu  sync.RWMutex
+	tokens    map[string]*identity
+	lastLogin int64
+
+	mu          sync.Mutex // guards the rest, and the records in it
+	runsStarted int
+	backdated   bool // past runs were added, so lists are not in order of time
 
 	conversations table[conversation]
 	shelves       map[shelf]*table[conversation]
@@ -64,24 +63,31 @@ type module struct {
 	doomedDeliveries int
 }
 
-func newModule(ctx context.Context, options *Options) *module {
+func (s *Server) newModule() *module {
+	options := &s.options
 	limits := options.Limits
 	m := &module{
 		options:   options,
 		assistant: assistant.New(options.Seed, limits.MaxBlocks, limits.MaxBlockRows),
 		log:       requestLog{limit: limits.LogEntries, tallies: map[string]Tally{}},
-		tokens: map[string]owner{
-			ClientToken: {login: ClientLogin}, Client2Token: {login: Client2Login}, ManagerToken: {manager: "manager"},
+		tokens: map[string]*identity{
+			ClientToken:   {owner: owner{login: ClientLogin}},
+			Client2Token:  {owner: owner{login: Client2Login}},
+			CustomerToken: {accounts: []int64{ClientLogin, Client2Login}},
+			ManagerToken:  {owner: owner{manager: "manager"}},
 		},
 		lastLogin: firstAddedLogin - 1,
-		serials:   map[string]uint64{},
+		idSource:  s.ids,
+		queue:     throttle.NewQueue(options.Seed, &s.tasks),
 		shelves:   map[shelf]*table[conversation]{},
 		questions: map[questionKey]*run{},
 		messages:  map[string]*run{},
 		history:   budget{limit: limits.HistoryBytes},
 		journal:   budget{limit: limits.HistoryBytes},
 	}
-	m.ctx, m.end = context.WithCancel(ctx)
+	m.ctx, m.end = context.WithCancel(s.ctx)
+	m.currentDialect.Store(&options.Dialect)
+	m.setSpeed(options.Speed)
 	m.loadedAt = m.now()
 	m.furnish()
 	return m
@@ -90,19 +96,32 @@ func newModule(ctx context.Context, options *Options) *module {
 // now is in whole seconds, as on the wire.
 func (m *module) now() time.Time { return time.Unix(m.options.Now().Unix(), 0).UTC() }
 
-func (m *module) identify(token string) owner {
-	m.tokensMu.RLock()
-	defer m.tokensMu.RUnlock()
-	return m.tokens[token]
+func (m *module) dialect() Dialect { return *m.currentDialect.Load() }
+
+// close ends the runs, and lets the requests that wait be answered at once.
+func (m *module) close() {
+	m.end()
+	m.setSpeed(Speed{})
 }
 
-// newID returns an id that follows from the seed and from how many of its kind
-// came before. Ids ascend, so that records of one second sort as they were made.
-func (m *module) newID(prefix string) string {
-	m.serials[prefix]++
+// An idSource makes ids from the seed and from how many of a kind came before.
+// It outlives a reset, so that a stream left open by one test cannot take the
+// next test's run for its own.
+type idSource struct {
+	seed uint64
+
+	mu      sync.Mutex
+	serials map[string]uint64
+}
+
+// newID returns ascending ids, so that records of one second sort as they were made.
+func (s *idSource) newID(prefix string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.serials[prefix]++
 	const odd = 0x9e3779b97f4a7c15 // spreads the seed's bits
-	start := (m.options.Seed + uint64(crc32.ChecksumIEEE([]byte(prefix)))) * odd >> 1
-	return prefix + hex.EncodeToString(binary.BigEndian.AppendUint64(nil, start+m.serials[prefix]*0x9e3779))
+	start := (s.seed + uint64(crc32.ChecksumIEEE([]byte(prefix)))) * odd >> 1
+	return prefix + hex.EncodeToString(binary.BigEndian.AppendUint64(nil, start+s.serials[prefix]*0x9e3779))
 }
 
 func (c *call) ping(noParams) (aichat.Pong, error) { return aichat.Pong{Time: c.now()}, nil }

@@ -17,6 +17,8 @@ const (
 	ClientToken  = "client-token"  // an account in USD
 	Client2Token = "client2-token" // an account in EUR, with more trades than a block has rows
 	ManagerToken = "manager-token"
+	// CustomerToken is a customer's, who has both accounts. Each request must name one in "login".
+	CustomerToken = "customer-token"
 )
 
 // The accounts of [ClientToken] and [Client2Token].
@@ -34,6 +36,7 @@ type Options struct {
 	// Pace is the pause before each delta of an answer.
 	Pace    time.Duration
 	Dialect Dialect
+	Speed   Speed
 	Limits  Limits
 
 	// InMemory serves without sockets, as testing/synctest needs. Clients then
@@ -89,6 +92,7 @@ const (
 	maxNameBytes   = 1 << 10  // of a title, a name, a comment or the like
 	maxRecords     = 1000     // each of agents, templates and bindings
 	maxUsageRows   = 50_000
+	builtinTokens  = 4
 	maxTokens      = 100_000
 	maxRules       = 10_000 // each of scripts and faults
 	maxLoggedBytes = 4 << 10
@@ -115,31 +119,52 @@ func (o Options) withDefaults() (Options, error) {
 			return o, errors.New("a limit is negative")
 		}
 	}
-	return o, nil
+	return o, o.Speed.Validate()
 }
 
-// A Dialect settles what the module's pages leave open. In the zero value,
-// sequence counts every event from 1, an unfinished run has no content, rows
-// are objects, flags are true and false, and the WebSocket acknowledges its
-// token and needs account.switch.
+// A Dialect settles what the module's documentation leaves open. Each field
+// switches on one departure from the mock's default behaviour.
 type Dialect struct {
-	DeltaSequence   bool // only deltas are numbered
-	ZeroSequence    bool // the first number is 0
-	PartialContent  bool // an unfinished run has the text so far
-	ArrayRows       bool // rows are arrays, under the names in "structure"
-	NumericFlags    bool // flags are 1 and 0
-	SilentWebSocket bool // the token is not acknowledged, and no account.switch is needed
+	// DeltaSequence numbers only the deltas, and not every event.
+	DeltaSequence bool `json:"deltaSequence,omitzero"`
+	// ZeroSequence numbers from 0, and not from 1.
+	ZeroSequence bool `json:"zeroSequence,omitzero"`
+	// PartialContent gives an unfinished run the text so far.
+	PartialContent bool `json:"partialContent,omitzero"`
+	// ArrayRows sends rows as arrays, under the names in "structure".
+	ArrayRows bool `json:"arrayRows,omitzero"`
+	// NumericFlags sends flags as 1 and 0.
+	NumericFlags bool `json:"numericFlags,omitzero"`
+	// SilentWebSocket acknowledges no token, and needs no account.switch.
+	SilentWebSocket bool `json:"silentWebSocket,omitzero"`
+
+	// DeltaConversationID leaves conversationId out of all events but deltas.
+	DeltaConversationID bool `json:"deltaConversationId,omitzero"`
+	// WrongSession401 refuses a client's use of a manager command with 401, and not 403.
+	WrongSession401 bool `json:"wrongSession401,omitzero"`
+	// FirstIdentityOnly sends a TCP connection the events of the first account or
+	// manager whose token it carried, and not those of all.
+	FirstIdentityOnly bool `json:"firstIdentityOnly,omitzero"`
+	// NoTextPong leaves the WebSocket's text message "ping" unanswered.
+	NoTextPong bool `json:"noTextPong,omitzero"`
 }
 
-var dialectNames = [...]string{"delta-sequence", "zero-sequence", "partial-content", "array-rows", "numeric-flags", "silent-websocket"}
+var dialectNames = [...]string{
+	"delta-sequence", "zero-sequence", "partial-content", "array-rows", "numeric-flags", "silent-websocket",
+	"delta-conversation-id", "wrong-session-401", "first-identity-only", "no-text-pong",
+}
 
 func (d *Dialect) switches() [len(dialectNames)]*bool {
-	return [...]*bool{&d.DeltaSequence, &d.ZeroSequence, &d.PartialContent, &d.ArrayRows, &d.NumericFlags, &d.SilentWebSocket}
+	return [...]*bool{
+		&d.DeltaSequence, &d.ZeroSequence, &d.PartialContent, &d.ArrayRows, &d.NumericFlags, &d.SilentWebSocket,
+		&d.DeltaConversationID, &d.WrongSession401, &d.FirstIdentityOnly, &d.NoTextPong,
+	}
 }
 
-// Dialects returns all 64 dialects, the default first.
+// Dialects returns the 64 combinations of the first six fields of [Dialect], the
+// default first. A test can switch the other fields on in any of them.
 func Dialects() []Dialect {
-	all := make([]Dialect, 1<<len(dialectNames))
+	all := make([]Dialect, 1<<6)
 	for i := range all {
 		for bit, on := range all[i].switches() {
 			*on = i>>bit&1 == 1

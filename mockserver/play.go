@@ -11,6 +11,7 @@ import (
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/mockserver/internal/assistant"
+	"github.com/aichat/aichat/mockserver/internal/throttle"
 )
 
 // The module's event types.
@@ -102,7 +103,7 @@ func (p *player) answer() (state aichat.RunState, errorCode string) {
 		if p.delta == holdAfter {
 			p.hold()
 		}
-		if p.delta == p.deltas || !pause(p.ctx, p.module.options.Pace) {
+		if p.delta == p.deltas || !throttle.Sleep(p.ctx, p.module.options.Pace) {
 			break
 		}
 		text := answer.Deltas[p.delta]
@@ -139,7 +140,7 @@ func (p *player) emit(eventType string, fields func(*jx.Encoder)) {
 	if hook := m.options.Hooks.Event; hook != nil {
 		frames = hook(bytes.Clone(frames[0]))
 	}
-	listeners := p.server.links.listeners(p.run.conversation.owner)
+	listeners := p.server.links.listeners(p.run.conversation.owner, m.dialect().FirstIdentityOnly)
 	var struck hits
 	if m.faults.armed() {
 		o := occasion{stage: onEvent, token: p.token, conversation: p.run.ConversationID, event: eventType, listeners: listeners}
@@ -203,7 +204,7 @@ func sendAll(sends []func()) {
 
 // frame returns bytes that are good until it is called again.
 func (p *player) frame(eventType string, fields func(*jx.Encoder)) []byte {
-	dialect := p.module.options.Dialect
+	dialect := p.module.dialect()
 	p.events++
 	e := &p.encoder
 	e.Reset()
@@ -216,7 +217,9 @@ func (p *player) frame(eventType string, fields func(*jx.Encoder)) []byte {
 	e.FieldStart("data")
 	e.ObjStart()
 	textField(e, "runId", p.run.ID)
-	textField(e, "conversationId", p.run.ConversationID)
+	if eventType == eventDelta || !dialect.DeltaConversationID {
+		textField(e, "conversationId", p.run.ConversationID)
+	}
 	if eventType == eventDelta || !dialect.DeltaSequence {
 		number := int64(p.sequence)
 		if p.sequence++; !dialect.ZeroSequence {

@@ -132,16 +132,29 @@ func (s *Server) answerREST(l *link, w http.ResponseWriter, r *http.Request, com
 		}
 	}
 	data, err := s.requestData(w, r, handlers[command], fields)
-	x := s.exchange(l, REST, token, command, data, err)
-	if x.silence {
-		l.silence()
+	served := make(chan *exchange, 1)
+	s.receive(incoming{l, REST, token, command, data, err}, func(x *exchange) {
+		if x.silence {
+			l.silence()
+		}
+		s.release(x)
+		served <- x
+	})
+	var x *exchange
+	select {
+	case x = <-served:
+	case <-r.Context().Done():
+		l.Close()
+		return
 	}
-	s.release(x)
+	if x.late && !x.cut && !x.silence {
+		x.await(r.Context().Done())
+	}
 	if x.silence && !x.cut {
 		<-r.Context().Done() // the client gives up, or the link is cut
 	}
 	// Over HTTP a reply is lost only with its connection.
-	if x.cut || x.silence || x.late && !x.await(r.Context()) || x.drop {
+	if x.cut || x.silence || x.drop || r.Context().Err() != nil {
 		l.Close()
 		return
 	}
@@ -176,29 +189,36 @@ func (s *Server) requestData(w http.ResponseWriter, r *http.Request, h handler, 
 		return nil, tooLarge(limit)
 	}
 	values, err := url.ParseQuery(r.URL.RawQuery)
-	switch inQuery := r.Method == http.MethodGet || r.Method == http.MethodDelete; {
-	case err != nil:
+	if err != nil {
 		return nil, invalid("the query cannot be read: %.120v", err)
-	case inQuery && len(body) > 0:
-		return nil, invalid("%s takes its parameters in the query, not in a body", r.Method)
-	case !inQuery && len(values) > 0:
+	}
+	takesQuery := r.Method == http.MethodGet || r.Method == http.MethodDelete
+	onlyLogin := len(values) == 1 && values.Has("login")
+	switch {
+	case r.Method == http.MethodDelete && len(body) > 0:
+		return nil, invalid("DELETE takes its parameters in the query, not in a body")
+	case !takesQuery && len(values) > 0 && !onlyLogin:
 		return nil, invalid("%s takes its parameters in a JSON body, not in the query", r.Method)
 	}
-	if maps.Copy(values, fields); len(values) == 0 {
-		return body, checkDepth(body, maxDepth)
+	if err := checkDepth(body, maxDepth); err != nil {
+		return nil, err
 	}
+	if len(values)+len(fields) == 0 {
+		return body, nil
+	}
+	maps.Copy(values, fields)
 	data, err := query.Decode(values, h.params)
-	if err != nil {
-		return nil, invalid("%v", err)
+	if err != nil || len(body) == 0 {
+		return data, err
 	}
-	if len(body) == 0 {
-		return data, nil
+	// A field in both the body and the query is taken from the body, whose values
+	// have types. A field in the path goes before both.
+	var members, inBody map[string]jsontext.Value
+	if err := errors.Join(codec.Unmarshal(data, &members), codec.Unmarshal(body, &inBody)); err != nil {
+		return nil, err
 	}
-	// Decoding into a map adds to it, so the path's fields join the body's.
-	var members map[string]jsontext.Value
-	if err := errors.Join(checkDepth(body, maxDepth), codec.Unmarshal(body, &members), codec.Unmarshal(data, &members)); err != nil {
-		return nil, invalid("%v", err)
-	}
+	maps.DeleteFunc(inBody, func(name string, _ jsontext.Value) bool { return fields.Has(name) })
+	maps.Copy(members, inBody)
 	return codec.Marshal(members, json.Deterministic(true), forgiving)
 }
 

@@ -57,8 +57,7 @@ func (c *call) sendMessage(p aichat.SendMessageParams) (none aichat.Receipt, err
 	if err = cmp.Or(err, within("requestId", p.RequestID, maxNameBytes)); err != nil {
 		return none, err
 	}
-	key := questionKey{conv, p.RequestID}
-	if r := c.questions[key]; r != nil {
+	if r := c.questions[questionKey{conv, p.RequestID}]; r != nil {
 		c.repeated = true
 		return aichat.Receipt{RunID: r.ID, MessageID: r.questionID, State: r.State, Idempotent: true}, nil
 	}
@@ -71,39 +70,50 @@ func (c *call) sendMessage(p aichat.SendMessageParams) (none aichat.Receipt, err
 	case c.waiting.len() >= c.options.Limits.QueuedRuns:
 		return none, errNoRoom
 	}
-	r := &run{conversation: conv, requestID: p.RequestID, question: p.Content}
-	if r.size()+conv.charge.size > c.history.limit {
-		return none, tooLarge(c.history.limit)
-	}
-	c.history.hold(&conv.charge, conv.charge.size)
-	if !c.history.makeRoom(r.size()) {
-		c.history.touch(&conv.charge, conv.charge.size)
-		return none, errNoRoom
-	}
-	c.history.hold(&r.charge, r.size())
-
-	r.questionID = c.newID("msg_")
-	r.RunSummary = aichat.RunSummary{
-		ID: c.newID("run_"), ConversationID: conv.ID, Login: c.owner.login, AgentID: agent.ID, ModelID: agent.ModelID,
-		State: aichat.RunQueued, Usage: aichat.RunUsage{Cost: decimal.NewNullDecimal(decimal.Zero)}, CreatedAt: c.now(),
+	r, err := c.addRun(conv, agent, p.RequestID, p.Content)
+	if err != nil {
+		return none, err
 	}
 	r.progress = &progress{
 		admitted: make(chan struct{}), settled: newSignal(),
 		token: c.token, tools: agent.Tools, script: c.scriptFor(c.token, conv.ID, p.Content),
 	}
 	r.progress.ctx, r.progress.cancel = context.WithCancel(c.ctx)
-	if n := len(conv.runs); n > 0 {
-		r.position = conv.runs[n-1].position + 1
-	}
-	conv.runs, conv.active = append(conv.runs, r), r
-	c.changed(conv)
-	c.runs.put(r.ID, r)
-	c.questions[key], c.messages[r.questionID] = r, r
 	c.waiting.put(r.ID, r)
 	c.admit()
 	c.started = r
 	c.playing++
+	c.runsStarted++
 	return aichat.Receipt{RunID: r.ID, MessageID: r.questionID, State: r.State}, nil
+}
+
+// addRun stores a question, as the conversation's active run.
+func (m *module) addRun(conv *conversation, agent *aichat.Agent, requestID, question string) (*run, error) {
+	r := &run{conversation: conv, requestID: requestID, question: question}
+	if r.size()+conv.charge.size > m.history.limit {
+		return nil, tooLarge(m.history.limit)
+	}
+	m.history.hold(&conv.charge, conv.charge.size)
+	if !m.history.makeRoom(r.size()) {
+		m.history.touch(&conv.charge, conv.charge.size)
+		return nil, errNoRoom
+	}
+	m.history.hold(&r.charge, r.size())
+
+	r.questionID = m.newID("msg_")
+	r.RunSummary = aichat.RunSummary{
+		ID: m.newID("run_"), ConversationID: conv.ID, Login: conv.owner.login, AgentID: agent.ID, ModelID: agent.ModelID,
+		State: aichat.RunQueued, Usage: aichat.RunUsage{Cost: decimal.NewNullDecimal(decimal.Zero)}, CreatedAt: m.now(),
+	}
+	if n := len(conv.runs); n > 0 {
+		r.position = conv.runs[n-1].position + 1
+	}
+	conv.runs, conv.active = append(conv.runs, r), r
+	m.changed(conv)
+	m.runs.put(r.ID, r)
+	m.questions[questionKey{conv, requestID}] = r
+	m.messages[r.questionID] = r
+	return r, nil
 }
 
 func (r *run) size() int {
@@ -149,8 +159,7 @@ func (m *module) conclude(r *run, state aichat.RunState, errorCode string) aicha
 	return outcome
 }
 
-// finish frees the slot and the conversation, and books what the run used. Only
-// a completed run stores an answer.
+// finish ends a run and frees its slot, unless it has ended already.
 func (m *module) finish(r *run, state aichat.RunState, errorCode string) {
 	if r.State.Finished() {
 		return
@@ -162,7 +171,13 @@ func (m *module) finish(r *run, state aichat.RunState, errorCode string) {
 		m.admitted--
 		m.admit()
 	}
-	r.State, r.ErrorCode, r.FinishedAt = state, errorCode, m.now()
+	m.storeOutcome(r, state, errorCode, m.now())
+}
+
+// storeOutcome frees the conversation, and bills what the run used. Only a
+// completed run stores an answer.
+func (m *module) storeOutcome(r *run, state aichat.RunState, errorCode string, at time.Time) {
+	r.State, r.ErrorCode, r.FinishedAt = state, errorCode, at
 	if state == aichat.RunCompleted {
 		r.answerID = m.newID("msg_")
 		m.messages[r.answerID] = r
@@ -212,7 +227,7 @@ func (c *call) getRun(p runRef) (runView, error) {
 	if err != nil {
 		return runView{}, err
 	}
-	return r.view(c.options.Dialect), nil
+	return r.view(c.dialect()), nil
 }
 
 // cancelRun leaves a finished run as it is.

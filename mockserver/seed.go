@@ -52,45 +52,16 @@ func (s *Server) AddAccount(a Account) (Account, error) {
 		return a, fmt.Errorf("mockserver: account %d exists, with another name or currency", a.Login)
 	}
 	a = Account{cmp.Or(a.Token, fmt.Sprint("token-", a.Login)), a.Login, holder.Name, holder.Currency}
-	if err := m.addToken(a.Token, a.Name, owner{login: a.Login}); err != nil {
+	if err := named("name", a.Name, maxNameBytes); err != nil {
+		return a, fmt.Errorf("mockserver: %w", err)
+	}
+	if err := m.addToken(a.Token, &identity{owner: owner{login: a.Login}}); err != nil {
 		return a, err
 	}
 	if !exists {
 		m.assistant.Add(holder)
 	}
 	return a, nil
-}
-
-// AddManager adds a manager's token. Tokens with one name are one manager's.
-func (s *Server) AddManager(token, name string) error {
-	m := s.current.Load()
-	m.tokensMu.Lock()
-	defer m.tokensMu.Unlock()
-	return m.addToken(token, name, owner{manager: name})
-}
-
-func (m *module) addToken(token, name string, who owner) error {
-	if err := cmp.Or(named("token", token, maxLoggedBytes), named("name", name, maxNameBytes)); err != nil {
-		return fmt.Errorf("mockserver: %w", err)
-	}
-	switch holder, taken := m.tokens[token]; {
-	case taken && holder != who:
-		return errors.New("mockserver: the token is someone else's")
-	case m.addedTokens == maxTokens:
-		return fmt.Errorf("mockserver: %d tokens have been added, which is the limit", maxTokens)
-	}
-	m.tokens[token] = who
-	m.addedTokens++
-	return nil
-}
-
-// RevokeToken makes a token's requests fail with 401, and ends its events.
-func (s *Server) RevokeToken(token string) {
-	m := s.current.Load()
-	m.tokensMu.Lock()
-	delete(m.tokens, token)
-	m.tokensMu.Unlock()
-	s.links.unsubscribe(func(other string) bool { return other == token })
 }
 
 // A PlatformEvent is something that happened to an account.

@@ -23,6 +23,7 @@ import (
 	"time"
 
 	"github.com/aichat/aichat/mockserver/internal/memnet"
+	"github.com/aichat/aichat/mockserver/internal/throttle"
 )
 
 // A Server is one mock module. Its methods are safe for concurrent use.
@@ -32,12 +33,14 @@ type Server struct {
 	WSURL      string // ws://host:port/ws
 	ControlURL string // http://host:port/control
 
-	options Options
-	routes  []route
-	memory  memnet.Network
-	current atomic.Pointer[module] // replaced by Reset
-	links   switchboard
-	control func() http.Handler
+	options    Options
+	routes     []route
+	ids        *idSource
+	lastHandle atomic.Int64
+	memory     memnet.Network
+	current    atomic.Pointer[module] // replaced by Reset
+	links      switchboard
+	control    func() http.Handler
 
 	ctx   context.Context // ends at Close
 	end   context.CancelFunc
@@ -81,7 +84,8 @@ func New(options Options) (*Server, error) {
 		return nil, fmt.Errorf("mockserver: %w", err)
 	}
 	s.ctx, s.end = context.WithCancel(context.Background())
-	s.current.Store(newModule(s.ctx, &s.options))
+	s.ids = &idSource{seed: options.Seed, serials: map[string]uint64{}}
+	s.current.Store(s.newModule())
 	s.control = sync.OnceValue(s.controlHandler)
 	if err := s.Restart(); err != nil {
 		s.Close()
@@ -191,6 +195,7 @@ func (s *Server) serveHTTP(l net.Listener) {
 // Close stops the server, and returns once all its goroutines have ended.
 func (s *Server) Close() error {
 	s.end()
+	s.current.Load().close()
 	s.Stop()
 	s.tasks.Wait()
 	return nil
@@ -202,33 +207,21 @@ func (s *Server) Cut(tokens ...string) {
 	s.links.cut(func(l *link) bool { return l.transport != "" && (len(tokens) == 0 || l.used(tokens)) })
 }
 
-// Reset returns the server to how it started: records, tokens, scripts, faults
-// and the log. Runs end without an event. Healthy connections stay open.
+// Reset returns the server to how it started: records, tokens, scripts, faults,
+// speed, dialect and the log. Runs end without an event, and replies that were
+// held back are sent at once. Healthy connections stay open. No id is used again.
 func (s *Server) Reset() {
-	m := newModule(s.ctx, &s.options)
-	s.current.Swap(m).end()
+	m := s.newModule()
+	s.current.Swap(m).close()
 	s.links.cut((*link).impaired)
-	s.links.unsubscribe(func(token string) bool { return m.identify(token) == owner{} })
+	s.links.keepOnly(m.grants)
 }
 
 // later calls do after a delay, unless the module ends first.
 func (s *Server) later(m *module, delay time.Duration, do func()) {
 	s.tasks.Go(func() {
-		if pause(m.ctx, delay) {
+		if throttle.Sleep(m.ctx, delay) {
 			do()
 		}
 	})
-}
-
-// pause waits, and reports whether ctx outlasted the wait.
-func pause(ctx context.Context, d time.Duration) bool {
-	if d > 0 {
-		timer := time.NewTimer(d)
-		defer timer.Stop()
-		select {
-		case <-timer.C:
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err() == nil
 }

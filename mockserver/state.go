@@ -76,7 +76,7 @@ func (s *Server) Run(id string) (Run, bool) {
 }
 
 func (m *module) exportRun(r *run) Run {
-	d := r.details(m.options.Dialect)
+	d := r.details(m.dialect())
 	return Run{Question: r.question, RequestID: r.requestID, RunDetails: aichat.RunDetails{
 		Login: d.Login, AgentID: d.AgentID, ModelID: d.ModelID, ToolCalls: d.calls,
 		Run: aichat.Run{
@@ -95,15 +95,25 @@ type Stats struct {
 	Connections map[Transport]int `json:"connections"`
 	// DroppedEvents counts those lost to a connection that fell behind.
 	DroppedEvents int `json:"droppedEvents"`
+	// OfferedRequests counts every command that has reached the server, whether it
+	// was served, was refused, still waits, or came on a silenced connection.
+	OfferedRequests int `json:"offeredRequests"`
+	// WaitingRequests counts those that [Speed.RequestsPerSecond] holds back now.
+	WaitingRequests int `json:"waitingRequests"`
+	// Pongs and CloseFrames count the control frames that WebSocket clients have sent.
+	Pongs       int `json:"pongs"`
+	CloseFrames int `json:"closeFrames"`
 }
 
 // Stats returns the server's load.
 func (s *Server) Stats() Stats {
 	stats := Stats{Connections: s.links.count(), DroppedEvents: int(s.links.dropped.Load())}
 	m := s.current.Load()
+	stats.OfferedRequests, stats.WaitingRequests = int(m.offered.Load()), m.queue.Len()
+	stats.Pongs, stats.CloseFrames = int(m.pongs.Load()), int(m.closeFrames.Load())
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	stats.Runs, stats.ActiveRuns, stats.QueuedRuns = int(m.serials["run_"]), m.admitted, m.waiting.len()
+	stats.Runs, stats.ActiveRuns, stats.QueuedRuns = m.runsStarted, m.admitted, m.waiting.len()
 	return stats
 }
 

@@ -61,39 +61,73 @@ func (b *switchboard) claim(l *link, transport Transport) bool {
 func (b *switchboard) present(l *link, token string, who owner, listen bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.record(l, token, who, listen)
+}
+
+// switchTo makes a link get the events of one owner alone.
+func (b *switchboard) switchTo(l *link, token string, who owner) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for other := range l.heard {
+		b.leave(l, other)
+	}
+	b.record(l, token, who, true)
+}
+
+func (b *switchboard) record(l *link, token string, who owner, listen bool) {
 	// The token is checked again under this lock, which a revocation takes last.
-	if _, open := b.links[l]; !open || l.server.current.Load().identify(token) != who {
+	m := l.server.current.Load()
+	if _, open := b.links[l]; !open || !m.grants(token, who) {
 		return
 	}
 	if l.tokens == nil {
-		l.tokens, l.heard = map[string]struct{}{}, map[owner]string{}
+		l.tokens, l.heard, l.first = map[string]struct{}{}, map[owner][]string{}, who
 	}
 	l.tokens[token] = struct{}{}
-	if !listen {
+	if !listen || slices.Contains(l.heard[who], token) {
 		return
 	}
-	if _, ok := l.heard[who]; !ok {
+	if l.heard[who] == nil {
 		b.audience[who] = append(slices.Clip(b.audience[who]), l)
 	}
-	l.heard[who] = token
+	l.heard[who] = append(l.heard[who], token)
 }
 
-// unsubscribe ends the events that links get by a token that is no longer good.
-func (b *switchboard) unsubscribe(revoked func(token string) bool) {
+// revoke ends the events of some owners on the links that get them only by one token.
+func (b *switchboard) revoke(token string, owners []owner) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for l := range b.links {
-		for who, token := range l.heard {
-			if revoked(token) {
-				b.leave(l, who)
-			}
+	for _, who := range owners {
+		for _, l := range b.audience[who] {
+			b.dropTokens(l, who, func(other string) bool { return other == token })
 		}
 	}
 }
 
-func (b *switchboard) listeners(who owner) []*link {
+// keepOnly ends the events that links get by tokens that are no longer valid.
+func (b *switchboard) keepOnly(valid func(token string, who owner) bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	for l := range b.links {
+		for who := range l.heard {
+			b.dropTokens(l, who, func(token string) bool { return !valid(token, who) })
+		}
+	}
+}
+
+func (b *switchboard) dropTokens(l *link, who owner, drop func(token string) bool) {
+	l.heard[who] = slices.DeleteFunc(l.heard[who], drop)
+	if len(l.heard[who]) == 0 {
+		b.leave(l, who)
+	}
+}
+
+func (b *switchboard) listeners(who owner, firstIdentityOnly bool) []*link {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if firstIdentityOnly {
+		return slices.DeleteFunc(slices.Clone(b.audience[who]), func(l *link) bool { return l.transport == TCP && l.first != who })
+	}
 	return b.audience[who]
 }
 
@@ -111,6 +145,7 @@ func (b *switchboard) matching(match func(*link) bool) (links []*link) {
 func (b *switchboard) cut(match func(*link) bool) {
 	for _, l := range b.matching(match) {
 		l.Close()
+		l.Abort()
 	}
 }
 

@@ -1,15 +1,18 @@
 package mockserver
 
 import (
+	"bytes"
 	"errors"
 	"net"
 	"regexp"
+	"sync"
 	"time"
 
 	"github.com/go-faster/jx"
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/internal/frame"
+	"github.com/aichat/aichat/mockserver/internal/throttle"
 )
 
 func (s *Server) serveTCP(listener net.Listener) {
@@ -19,7 +22,7 @@ func (s *Server) serveTCP(listener net.Listener) {
 		case errors.Is(err, net.ErrClosed):
 			return
 		case err != nil: // such as too many open files
-			pause(s.ctx, 10*time.Millisecond)
+			throttle.Sleep(s.ctx, 10*time.Millisecond)
 		default:
 			s.tasks.Go(func() { s.readTCP(conn.(*link)) })
 		}
@@ -33,6 +36,8 @@ func (s *Server) readTCP(l *link) {
 	s.links.claim(l, TCP)
 	l.stream()
 	defer l.hangUp()
+	var unanswered sync.WaitGroup // a client that has closed only its sending side still gets its replies
+	defer unanswered.Wait()
 
 	refuse := func(edge []byte, err error) (answered bool) {
 		match := extIDMember.FindSubmatch(edge)
@@ -48,8 +53,14 @@ func (s *Server) readTCP(l *link) {
 			request, err := readEnvelope(data)
 			switch {
 			case !l.ready():
+				s.current.Load().offered.Add(1)
 			case err == nil:
-				s.answerTCP(l, request)
+				extID := bytes.Clone(request.extID)
+				unanswered.Add(1)
+				s.receive(incoming{l, TCP, request.token, request.command, request.data, nil}, func(x *exchange) {
+					defer unanswered.Done()
+					s.answerTCP(l, extID, x)
+				})
 			case !refuse(data, err):
 				l.send(replyFrame(nil, errorReply(err)))
 			}
@@ -101,9 +112,8 @@ func readEnvelope(data []byte) (e envelope, err error) {
 	return e, nil
 }
 
-func (s *Server) answerTCP(l *link, e envelope) {
-	x := s.exchange(l, TCP, e.token, e.command, e.data, nil)
-	data := replyFrame(e.extID, x.reply)
+func (s *Server) answerTCP(l *link, extID []byte, x *exchange) {
+	data := replyFrame(extID, x.reply)
 	finish := func() {
 		for range x.noise {
 			l.offer(quote)
@@ -124,9 +134,8 @@ func (s *Server) answerTCP(l *link, e envelope) {
 	}
 	s.release(x)
 	s.tasks.Go(func() {
-		if x.await(x.module.ctx) {
-			finish()
-		}
+		x.await(nil)
+		finish()
 	})
 }
 

@@ -63,7 +63,7 @@ func errorReply(err error) aichat.Reply {
 	var e jx.Encoder
 	e.ObjStart()
 	textField(&e, "error", r.code)
-	textField(&e, "message", r.message)
+	textField(&e, "message", err.Error())
 	e.ObjEnd()
 	return aichat.Reply{Status: r.status, Data: e.Bytes()}
 }

@@ -22,6 +22,13 @@ type mockCmd struct {
 	MaxBlocks    int `default:"3" help:"The most blocks in an answer."`
 	MaxBlockRows int `default:"50" help:"The most rows in a block."`
 
+	Speed struct {
+		Latency           time.Duration `help:"How long data takes in each direction."`
+		BytesPerSecond    int           `placeholder:"N" help:"The bandwidth of each connection."`
+		RequestsPerSecond float64       `placeholder:"N" help:"How many commands are served in a second. The others wait."`
+		SideBySide        bool          `help:"Serve the waiting commands side by side, and not in order."`
+	} `embed:"" group:"Speed"`
+
 	Dialect struct {
 		DeltaSequence   bool `help:"Number only the deltas."`
 		ZeroSequence    bool `help:"Number from 0."`
@@ -29,6 +36,11 @@ type mockCmd struct {
 		ArrayRows       bool `help:"Send rows as arrays, under the names in \"structure\"."`
 		NumericFlags    bool `help:"Send flags as 1 and 0."`
 		SilentWebSocket bool `name:"silent-websocket" help:"Acknowledge no token, and need no account.switch."`
+
+		DeltaConversationID bool `name:"delta-conversation-id" help:"Put conversationId only in deltas."`
+		WrongSession401     bool `name:"wrong-session-401" help:"Refuse a client's use of a manager command with 401."`
+		FirstIdentityOnly   bool `help:"Send a TCP connection only the events of the first identity that used it."`
+		NoTextPong          bool `help:"Leave the WebSocket's text message \"ping\" unanswered."`
 	} `embed:"" group:"Dialect"`
 }
 
@@ -65,11 +77,13 @@ func (c *mockCmd) options(e *env) (o mockserver.Options, err error) {
 	switch {
 	case c.Pace < 0:
 		return o, usagef("--pace must not be negative")
+	case mockserver.Speed(c.Speed).Validate() != nil:
+		return o, usagef("--latency, --bytes-per-second and --requests-per-second must be finite and not negative")
 	case min(c.Slots, c.MaxBlocks, c.MaxBlockRows) < 1:
 		return o, usagef("--slots, --max-blocks and --max-block-rows must be at least 1")
 	}
 	o = mockserver.Options{
-		Seed: c.Seed, Pace: c.Pace, Dialect: mockserver.Dialect(c.Dialect), ControlToken: e.getenv(controlTokenVariable),
+		Seed: c.Seed, Pace: c.Pace, Speed: mockserver.Speed(c.Speed), Dialect: mockserver.Dialect(c.Dialect), ControlToken: e.getenv(controlTokenVariable),
 		Limits: mockserver.Limits{Slots: c.Slots, MaxBlocks: c.MaxBlocks, MaxBlockRows: c.MaxBlockRows},
 	}
 	if o.TCPAddr, err = listenAddress("--tcp", c.TCP); err != nil {

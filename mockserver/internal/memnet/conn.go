@@ -137,3 +137,9 @@ func (c *conn) SetWriteDeadline(t time.Time) error {
 	c.out.update(func() { c.out.writeDeadline = t })
 	return nil
 }
+
+// Pipe returns the two ends of a connection that belongs to no network.
+func Pipe() (net.Conn, net.Conn) {
+	up, down := newPipe(), newPipe()
+	return &conn{in: up, out: down}, &conn{in: down, out: up}
+}

@@ -1,0 +1,86 @@
+package mockserver
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/aichat/aichat/mockserver/internal/throttle"
+)
+
+// Speed makes a server distant or busy. The zero value is as fast as possible.
+// The control API is never slowed.
+//
+// In its JSON, the latency is a string such as "80ms".
+type Speed struct {
+	// Latency is how long data takes in each direction, so a round trip takes twice that.
+	Latency time.Duration `json:"-"`
+	// BytesPerSecond is the bandwidth of each connection, in each direction.
+	BytesPerSecond int `json:"bytesPerSecond,omitzero"`
+	// RequestsPerSecond is how many commands the whole server carries out in a
+	// second. The others wait, and are carried out even if their client has left.
+	RequestsPerSecond float64 `json:"requestsPerSecond,omitzero"`
+	// SideBySide shares RequestsPerSecond among all waiting requests, so that each
+	// is slow and a later one can finish first. By default they are served in order.
+	SideBySide bool `json:"sideBySide,omitzero"`
+}
+
+// plainSpeed is a Speed without its methods.
+type plainSpeed Speed
+
+type storedSpeed struct {
+	Latency string `json:"latency,omitzero"`
+	plainSpeed
+}
+
+// MarshalJSON writes the speed with its latency as a string.
+func (s Speed) MarshalJSON() ([]byte, error) {
+	return json.Marshal(storedSpeed{s.Latency.String(), plainSpeed(s)})
+}
+
+// UnmarshalJSON reads a speed, and refuses a field that it does not know.
+func (s *Speed) UnmarshalJSON(data []byte) (err error) {
+	var stored storedSpeed
+	if err := decodeStrictly(data, &stored); err != nil {
+		return err
+	}
+	*s = Speed(stored.plainSpeed)
+	if s.Latency, err = time.ParseDuration(cmp.Or(stored.Latency, "0")); err != nil {
+		return errors.New(`field "latency": want a duration such as "80ms"`)
+	}
+	return nil
+}
+
+// Validate returns an error if a field is negative or not a finite number.
+func (s Speed) Validate() error {
+	if s.Latency < 0 || s.BytesPerSecond < 0 || s.RequestsPerSecond < 0 || math.IsNaN(s.RequestsPerSecond) || math.IsInf(s.RequestsPerSecond, 0) {
+		return errors.New("the latency, the bytes a second and the requests a second must be finite and not negative")
+	}
+	return nil
+}
+
+// SetSpeed changes the speed, for open connections and waiting requests too. It
+// panics if [Speed.Validate] refuses it.
+func (s *Server) SetSpeed(speed Speed) {
+	if err := speed.Validate(); err != nil {
+		panic(fmt.Sprint("mockserver: ", err))
+	}
+	s.current.Load().setSpeed(speed)
+}
+
+func (m *module) setSpeed(speed Speed) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.ctx.Err() != nil {
+		speed = Speed{} // nothing may be left waiting after a reset
+	}
+	m.link.Store(&throttle.Link{Latency: speed.Latency, BytesPerSecond: speed.BytesPerSecond})
+	m.queue.SetRate(speed.RequestsPerSecond, speed.SideBySide)
+}
+
+// SetDialect changes the dialect. It applies to every later reply and event,
+// those of runs in progress included.
+func (s *Server) SetDialect(d Dialect) { s.current.Load().currentDialect.Store(&d) }
