@@ -144,8 +144,13 @@ func checkBlock(t *testing.T, b wireBlock, maxRows int, captions []string) {
 	for _, f := range fields {
 		assert.Contains(t, formats, f.Format)
 		assert.Contains(t, captions, strings.ReplaceAll(f.LabelKey+"="+f.Label, " ", "_"))
-		inRows := len(rows) > 0 && rows[0]["currency"] != nil
-		assert.Equal(t, f.Format == "money" && !inRows, f.Currency != "", "the currency of %s", f.Key)
+		assert.Equal(t, f.Format == "money" && b.Type == "metrics", f.Currency != "", "the currency of %s", f.Key)
+	}
+	for _, row := range rows {
+		assert.Equal(t, b.Source == "find_accounts" || b.Source == "list_groups", row["currency"] != nil, b.Source)
+		if b.Source == "find_customers" {
+			assert.Regexp(t, `^[0-3] [12]$`, fmt.Sprintf("%s %s", row["status"], row["kyc_status"]))
+		}
 	}
 	for _, c := range b.Columns {
 		assert.True(t, slices.ContainsFunc(rows, func(r wireRow) bool { return r[c.Key] != nil }), "%s is empty in every row", c.Key)

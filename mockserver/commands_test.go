@@ -128,7 +128,7 @@ func tour(ctx context.Context, s *mockserver.Server, c *aichat.Client) []step {
 			return c.Workflows.TestBinding(ctx, aichat.TestBindingParams{BindingID: binding(), Variables: map[string]string{"b": "2"}})
 		}, `{"text":"250.00 2","missing":[]}`},
 		{"MngGetAIWorkflowBindingsByFilter", func() (any, error) {
-			return c.Workflows.ListBindings(ctx, aichat.Where(aichat.Like("event", "DEP%")))
+			return c.Workflows.ListBindings(ctx, aichat.Where(aichat.Like("event", "dep%")))
 		}, `"count":1`},
 		{"MngDeleteAIWorkflowBinding", func() (any, error) { return nil, c.Workflows.DeleteBinding(ctx, binding()) }, `null`},
 		{"MngDeleteAIAgent", func() (any, error) { return nil, c.Agents.Delete(ctx, agent()) }, `null`},

@@ -148,3 +148,24 @@ func TestATypoCannotPassForNothingHavingHappened(t *testing.T) {
 		assert.Panics(t, func() { s.Requests("AIPong") })
 	})
 }
+
+func TestBrowsersMayCallRESTButNotControl(t *testing.T) {
+	bubble(t, mockserver.Options{AllowedOrigins: []string{"https://App.example:443/"}}, func(t *testing.T, s *mockserver.Server) {
+		for origin, allowed := range map[string]bool{
+			"http://localhost:5173": true, "http://127.0.0.1:3000": true, "http://[::1]:3000": true, "https://app.example": true,
+			"https://other.example": false, "http://localhost.example": false, "null": false,
+		} {
+			want := map[bool]string{true: origin}[allowed]
+			asking := []string{"Origin", origin, "Access-Control-Request-Method", "PUT", "Access-Control-Request-Headers", "authorization"}
+			preflight := ok(fetch(t.Context(), s, "OPTIONS", s.RESTURL+"/ai/chat/conversation", "", asking...))
+			assert.Equal(t, want, preflight.header.Get("Access-Control-Allow-Origin"))
+			assert.Equal(t, allowed, preflight.status == 204 && preflight.header.Get("Access-Control-Allow-Headers") == "authorization")
+			refusal := ok(fetch(t.Context(), s, "GET", s.RESTURL+"/ai/ping", "", "Origin", origin))
+			assert.Equal(t, want, refusal.header.Get("Access-Control-Allow-Origin"), "an error can be read too")
+
+			denied := tryControl(t, s, "OPTIONS /reset", "", asking...)
+			assert.Equal(t, 403, denied.status)
+			assert.Empty(t, denied.header.Get("Access-Control-Allow-Origin"))
+		}
+	})
+}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -48,6 +49,9 @@ type Options struct {
 	// ControlToken, if set, must be the bearer token of every control request.
 	// It is required if HTTPAddr is not on loopback.
 	ControlToken string
+	// AllowedOrigins are the web origins, such as "https://app.example", whose pages
+	// may call REST, or "*" for any. Origins on loopback always may. None may call control.
+	AllowedOrigins []string
 
 	// Routes moves commands, by name, to other REST routes.
 	Routes map[string]aichat.Route
@@ -109,6 +113,13 @@ func (o Options) withDefaults() (Options, error) {
 	if o.InMemory {
 		// Loopback addresses, so that no client takes them to a proxy.
 		o.TCPAddr, o.HTTPAddr = "127.0.0.1:1", "127.0.0.1:2"
+	}
+	o.AllowedOrigins = slices.Clone(o.AllowedOrigins)
+	for i, origin := range o.AllowedOrigins {
+		var err error
+		if o.AllowedOrigins[i], err = normalOrigin(origin); err != nil {
+			return o, err
+		}
 	}
 	l := &o.Limits
 	for limit, standard := range map[*int]int{

@@ -105,6 +105,9 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 		s.serveWebSocket(l, w, r)
 		return
 	}
+	if serveCORS(w, r, s.options.AllowedOrigins) {
+		return
+	}
 	segments := strings.Split(strings.TrimPrefix(r.URL.EscapedPath(), "/"), "/")
 	var allowed []string
 	for _, route := range s.routes {

@@ -54,6 +54,7 @@ func TestScripts(t *testing.T) {
 		s.AddScript(mockserver.Script{Match: "hello", Deltas: []string{"Half "}, ErrorCode: "AI_PROVIDER_ERROR"})
 
 		assert.Contains(t, ask(ctx, c, "What is equity?").Content, "Equity is the balance")
+		assert.Contains(t, ask(ctx, c, "What is a margin call?").Content, "**below 100%**")
 		for _, want := range []string{"Good day to you", "Good day to you", "Stored"} {
 			assert.Equal(t, want, ask(ctx, c, "Oh, Hello!").Content)
 		}

@@ -18,6 +18,8 @@ type mockCmd struct {
 	Pace time.Duration `default:"50ms" help:"The pause before each fragment of an answer; 0 for tests."`
 	Seed uint64        `default:"0" help:"Chooses the trading data and the ids."`
 
+	AllowOrigin []string `placeholder:"ORIGIN" help:"A web origin, besides those on loopback, whose pages may call REST; * for any. May be repeated."`
+
 	Slots        int `default:"8" help:"How many runs are answered at once."`
 	MaxBlocks    int `default:"3" help:"The most blocks in an answer."`
 	MaxBlockRows int `default:"50" help:"The most rows in a block."`
@@ -54,6 +56,9 @@ func (c *mockCmd) Run(ctx context.Context, e *env) error {
 	if errors.Is(err, mockserver.ErrControlToken) {
 		return usagef("--http: %q is not on loopback, so the control API needs a token in %s", c.HTTP, controlTokenVariable)
 	}
+	if errors.Is(err, mockserver.ErrOrigin) {
+		return usagef("--allow-origin: %v", errors.Unwrap(err))
+	}
 	if err != nil {
 		return err
 	}
@@ -84,7 +89,8 @@ func (c *mockCmd) options(e *env) (o mockserver.Options, err error) {
 	}
 	o = mockserver.Options{
 		Seed: c.Seed, Pace: c.Pace, Speed: mockserver.Speed(c.Speed), Dialect: mockserver.Dialect(c.Dialect), ControlToken: e.getenv(controlTokenVariable),
-		Limits: mockserver.Limits{Slots: c.Slots, MaxBlocks: c.MaxBlocks, MaxBlockRows: c.MaxBlockRows},
+		AllowedOrigins: c.AllowOrigin,
+		Limits:         mockserver.Limits{Slots: c.Slots, MaxBlocks: c.MaxBlocks, MaxBlockRows: c.MaxBlockRows},
 	}
 	if o.TCPAddr, err = listenAddress("--tcp", c.TCP); err != nil {
 		return o, err

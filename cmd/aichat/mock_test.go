@@ -22,7 +22,7 @@ func TestMockServesUntilItsContextEnds(t *testing.T) {
 	exit := make(chan int, 1)
 	go func() {
 		defer printed.Close()
-		exit <- run(ctx, strings.Fields("mock --tcp :0 --pace 0 --seed 3 --array-rows --numeric-flags --silent-websocket"), &env{
+		exit <- run(ctx, strings.Fields("mock --tcp :0 --pace 0 --seed 3 --array-rows --numeric-flags --silent-websocket --wrong-session-401 --latency 1ms --requests-per-second 1000 --side-by-side"), &env{
 			stdout: printed, stderr: io.Discard,
 			getenv: func(name string) string { return map[string]string{controlTokenVariable: "secret"}[name] },
 		})
@@ -45,6 +45,7 @@ func TestMockServesUntilItsContextEnds(t *testing.T) {
 		return response.Status + " " + string(body)
 	}
 	assert.Contains(t, get(urls.REST+"/ai/agents", mockserver.ClientToken), `200 OK {"structure":`)
+	assert.Contains(t, get(urls.REST+"/ai/manager/models", mockserver.ClientToken), "401")
 	assert.Contains(t, get(urls.Control+"/stats", ""), "401")
 	assert.Contains(t, get(urls.Control+"/stats", "Bearer secret"), "200")
 
@@ -59,11 +60,13 @@ func TestMockServesUntilItsContextEnds(t *testing.T) {
 
 func TestMockRefusesWhatItCannotServe(t *testing.T) {
 	for line, cause := range map[string]string{
-		"mock --http 0.0.0.0:0":       controlTokenVariable,
-		"mock --tcp 7000":             `--tcp: "7000" is not an address`,
-		"mock --http localhost:99999": `--http: "localhost:99999" is not an address`,
-		"mock --pace=-1s":             "--pace",
-		"mock --slots 0":              "--slots",
+		"mock --http 0.0.0.0:0":           controlTokenVariable,
+		"mock --tcp 7000":                 `--tcp: "7000" is not an address`,
+		"mock --http localhost:99999":     `--http: "localhost:99999" is not an address`,
+		"mock --pace=-1s":                 "--pace",
+		"mock --latency=-1s":              "--latency",
+		"mock --allow-origin app.example": `--allow-origin: "app.example": want an origin`,
+		"mock --slots 0":                  "--slots",
 	} {
 		got := runCLI(t, nil, "", strings.Fields(line)...)
 		assert.Equal(t, exitUsage, got.code, line)

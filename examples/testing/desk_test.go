@@ -3,6 +3,7 @@ package desk_test
 import (
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -10,15 +11,11 @@ import (
 	"github.com/aichat/aichat"
 	desk "github.com/aichat/aichat/examples/testing"
 	"github.com/aichat/aichat/mockserver"
-	"github.com/aichat/aichat/tcp"
 )
 
 // openChat returns a function that asks in one new conversation.
 func openChat(t *testing.T, server *mockserver.Server) func(question string) string {
-	conn, err := tcp.Dial(t.Context(), server.TCPURL, tcp.Options{Token: aichat.StaticToken(mockserver.ClientToken), Dial: server.Dial})
-	require.NoError(t, err)
-	client := aichat.New(conn, aichat.Options{})
-	t.Cleanup(func() { client.Close() })
+	client := server.Client(t, mockserver.ClientToken)
 	conv, err := client.Chat.CreateConversation(t.Context(), aichat.CreateConversationParams{})
 	require.NoError(t, err)
 
@@ -61,12 +58,22 @@ func TestABusyConversation(t *testing.T) {
 }
 
 // The client waits before it connects again. Under synctest that takes no time.
-func TestAQuestionIsPutOnceThoughTheConnectionBreaks(t *testing.T) {
+func TestAQuestionIsAskedOnceThoughTheConnectionBreaks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := mockserver.Start(t, mockserver.Options{InMemory: true})
 		server.AddFault(mockserver.Fault{Action: mockserver.Cut, Command: "AIChatSendMessage", After: true})
 
 		assert.Contains(t, openChat(t, server)("What is my balance?"), "has a balance of")
 		assert.Equal(t, mockserver.Tally{Arrived: 2, Done: 1}, server.Tally("AIChatSendMessage"))
+	})
+}
+
+func TestADistantBusyServer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := mockserver.Start(t, mockserver.Options{InMemory: true})
+		server.SetSpeed(mockserver.Speed{Latency: 150 * time.Millisecond, RequestsPerSecond: 2})
+
+		assert.Contains(t, openChat(t, server)("What is my balance?"), "has a balance of")
+		assert.Equal(t, 1, server.Tally("AIChatSendMessage").Done)
 	})
 }

@@ -39,7 +39,7 @@ class Chat extends EventEmitter {
 
   // ask returns the stored run, with the text that was typed out on the way.
   async ask(conversationId, content) {
-    const events = on(this, "module:event"); // first, for events can beat the reply
+    const events = on(this, "module:event"); // first, because events can arrive before the reply
     try {
       const { runId } = await this.call("AIChatSendMessage", { conversationId, content, requestId: randomUUID() });
       let typed = "";
@@ -68,7 +68,7 @@ describe("a client of the mock", { timeout: 300_000 }, () => {
   before(async () => {
     // Your project would install the command once, and start it by name.
     directory = mkdtempSync(join(tmpdir(), "aichat-"));
-    const command = join(directory, "aichat.exe"); // Windows needs the suffix, and others bear it
+    const command = join(directory, "aichat.exe"); // Windows needs the suffix, and other systems accept it
     execFileSync("go", ["build", "-o", command, "./cmd/aichat"], { cwd: fileURLToPath(new URL("../..", import.meta.url)) });
 
     mock = spawn(command, ["mock", "--pace", "0"], { stdio: ["ignore", "pipe", "inherit"] });

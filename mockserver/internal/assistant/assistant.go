@@ -192,9 +192,6 @@ func (a *Assistant) write(p plan) *Answer {
 			continue
 		}
 		s := sheet{source: tool.Name, maxRows: a.maxRows}
-		if tool.perAccount {
-			s.currency = p.holder.Currency
-		}
 		text, rows := tool.read(q, &s)
 		paragraphs, list = append(paragraphs, text), append(list, s.blocks...)
 		answer.Calls = append(answer.Calls, Call{tool.Name, rows})

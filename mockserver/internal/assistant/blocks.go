@@ -30,17 +30,9 @@ func header(title, titleKey string) blocks.Header {
 
 // A sheet builds one tool's blocks by the module's rules.
 type sheet struct {
-	source   string
-	maxRows  int
-	currency string // of all its money; empty if each row has its own
-	blocks   blocks.List
-}
-
-func (s *sheet) field(f blocks.Field) blocks.Field {
-	if f.Format == blocks.FormatMoney {
-		f.Currency = s.currency
-	}
-	return f
+	source  string
+	maxRows int
+	blocks  blocks.List
 }
 
 // addTable adds nothing for no records, and leaves out a column that is empty
@@ -57,7 +49,7 @@ func addTable[T any](s *sheet, h blocks.Header, records []T, columns ...column[T
 	})
 	for _, c := range columns {
 		if c.Label != "" {
-			table.Columns = append(table.Columns, s.field(c.Field))
+			table.Columns = append(table.Columns, c.Field)
 		}
 	}
 	table.Rows = rowsOf(records, columns...)
@@ -72,13 +64,17 @@ func addSeries[T any](s *sheet, h blocks.Header, points []T, x, y column[T]) {
 	}
 	h.Source = s.source
 	s.blocks = append(s.blocks, &blocks.Series{
-		Header: h, X: x.Field, Series: []blocks.Field{s.field(y.Field)}, Points: rowsOf(points, x, y), Truncated: truncated,
+		Header: h, X: x.Field, Series: []blocks.Field{y.Field}, Points: rowsOf(points, x, y), Truncated: truncated,
 	})
 }
 
-func addMetrics(s *sheet, h blocks.Header, items ...blocks.Metric) {
+// addMetrics puts the currency on each amount. Tables and series of trades have
+// none, because the platform's replies about trades have none.
+func addMetrics(s *sheet, h blocks.Header, currency string, items ...blocks.Metric) {
 	for i := range items {
-		items[i].Field = s.field(items[i].Field)
+		if items[i].Format == blocks.FormatMoney {
+			items[i].Currency = currency
+		}
 	}
 	h.Source = s.source
 	s.blocks = append(s.blocks, &blocks.Metrics{Header: h, Items: items})

@@ -46,15 +46,12 @@ func tradeColumns(closed bool) []column[trade] {
 	}
 }
 
-func currencyOf(a account) value { return blocks.Text(a.Currency) }
-
 func marginCallColumns() []column[account] {
 	return []column[account]{
 		loginColumn, balanceColumn, equityColumn,
 		shown("margin", "Margin", "margin", blocks.FormatMoney, func(a account) value { return blocks.Number(a.Margin) }),
 		shown("margin_free", "Free margin", "freeMargin", blocks.FormatMoney, func(a account) value { return blocks.Number(a.FreeMargin()) }),
 		shown("margin_level", "Margin level", "marginLevel", blocks.FormatPercent, func(a account) value { return blocks.Number(a.MarginLevel()) }),
-		carried("currency", currencyOf),
 	}
 }
 
@@ -67,7 +64,7 @@ func accountColumns() []column[account] {
 		balanceColumn, equityColumn,
 		shown("regdate", "Registered", "registered", blocks.FormatDateTime, func(a account) value { return optionalTime(a.Registered) }),
 		shown("online", "Online", "online", blocks.FormatBoolean, func(a account) value { return flag(a.Online) }),
-		carried("currency", currencyOf),
+		carried("currency", func(a account) value { return blocks.Text(a.Currency) }),
 	}
 }
 
@@ -76,8 +73,8 @@ func customerColumns() []column[customer] {
 		shown("customer_id", "ID", "id", blocks.FormatLogin, func(c customer) value { return blocks.Int(c.ID) }),
 		shown("full_name", "Name", "name", blocks.FormatText, func(c customer) value { return blocks.Text(c.Name) }),
 		shown("email", "Email", "email", blocks.FormatText, func(c customer) value { return blocks.Text(c.Email) }),
-		shown("status", "Status", "status", blocks.FormatText, func(c customer) value { return blocks.Text(c.Status) }),
-		shown("kyc_status", "KYC status", "kycStatus", blocks.FormatText, func(c customer) value { return blocks.Text(c.KYC) }),
+		shown("status", "Status", "status", blocks.FormatNumber, func(c customer) value { return blocks.Int(int64(c.Status)) }),
+		shown("kyc_status", "KYC status", "kycStatus", blocks.FormatNumber, func(c customer) value { return blocks.Int(int64(c.KYC)) }),
 		shown("created_time", "Created", "created", blocks.FormatDateTime, func(c customer) value { return optionalTime(c.Created) }),
 	}
 }

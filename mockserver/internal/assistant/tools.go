@@ -82,7 +82,7 @@ func money(amount decimal.Decimal, currency string) string {
 
 func readBalance(q reading, s *sheet) (string, int) {
 	a := q.book.Account(q.holder)
-	addMetrics(s, header("Account state", "accountState"),
+	addMetrics(s, header("Account state", "accountState"), a.Currency,
 		metric("balance", "Balance", "balance", blocks.FormatMoney, a.Balance),
 		metric("equity", "Equity", "equity", blocks.FormatMoney, a.Equity),
 		metric("credit", "Credit", "credit", blocks.FormatMoney, a.Credit),
@@ -97,7 +97,7 @@ func readBalance(q reading, s *sheet) (string, int) {
 func readOpenTrades(q reading, s *sheet) (string, int) {
 	trades := q.book.Account(q.holder).Open
 	addTable(s, header("Open positions", "openPositions"), trades, tradeColumns(false)...)
-	return fmt.Sprintf("Account %d has %d open positions. %s", q.holder.Login, len(trades), summarize(trades, s.currency)), len(trades)
+	return fmt.Sprintf("Account %d has %d open positions. %s", q.holder.Login, len(trades), summarize(trades, q.holder.Currency)), len(trades)
 }
 
 func readHistory(q reading, s *sheet) (string, int) {
@@ -113,7 +113,7 @@ func readHistory(q reading, s *sheet) (string, int) {
 		profitColumn.value,
 	})
 	return fmt.Sprintf("Account %d closed %d deals in %s. %s",
-		q.holder.Login, len(deals), book.AsOf.Format("January 2006"), summarize(deals, s.currency)), len(deals)
+		q.holder.Login, len(deals), book.AsOf.Format("January 2006"), summarize(deals, q.holder.Currency)), len(deals)
 }
 
 func summarize(trades []book.Trade, currency string) string {
@@ -180,7 +180,7 @@ func readCustomers(q reading, s *sheet) (string, int) {
 	customers := each(q, q.book.Customer)
 	addTable(s, header("Customers", "customers"), customers, customerColumns()...)
 	return fmt.Sprintf("There are %d customers, of whom %d are waiting for their identity check.",
-		len(customers), countOf(customers, func(c book.Customer) bool { return c.KYC == "pending" })), len(customers)
+		len(customers), countOf(customers, func(c book.Customer) bool { return c.KYC == book.KYCPending })), len(customers)
 }
 
 func readManagers(_ reading, s *sheet) (string, int) {

@@ -169,8 +169,31 @@ type Customer struct {
 	ID           int64
 	Name         string
 	Email, Phone string // masked
-	Status, KYC  string
+	Status       Status
+	KYC          KYCStatus
 	Created      time.Time
+}
+
+// A Status is a customer's, numbered as on the platform.
+type Status int
+
+func (s Status) String() string { return [...]string{"active", "blocked", "archived", "prospect"}[s] }
+
+// A KYCStatus is the state of a customer's identity check. The platform sends
+// an integer; what each one means is the mock's own choice.
+type KYCStatus int
+
+// The states of an identity check.
+const (
+	KYCPending KYCStatus = iota + 1
+	KYCApproved
+)
+
+func (s KYCStatus) String() string {
+	if s == KYCPending {
+		return "pending"
+	}
+	return "approved"
 }
 
 // Customer returns the person behind an account.
@@ -180,8 +203,8 @@ func (b Book) Customer(h Holder) Customer {
 		ID: h.Login, Name: h.Name,
 		Email:   fmt.Sprintf("t***%02d@example.com", h.Login%100),
 		Phone:   fmt.Sprintf("+** *** *** %02d", r.IntN(100)),
-		Status:  []string{"active", "active", "active", "dormant"}[r.IntN(4)],
-		KYC:     []string{"approved", "approved", "pending"}[r.IntN(3)],
+		Status:  []Status{0, 0, 0, 0, 0, 1, 2, 3}[r.IntN(8)],
+		KYC:     []KYCStatus{KYCApproved, KYCApproved, KYCPending}[r.IntN(3)],
 		Created: AsOf.AddDate(-3, 0, -r.IntN(300)),
 	}
 }

@@ -117,7 +117,7 @@ func (f Filter) tests(t reflect.Type) ([]test, error) {
 
 // operators says, for each, whether it holds for less, equal and greater.
 var operators = map[string][3]bool{
-	"=": {false, true, false}, "!=": {true, false, true},
+	"=": {false, true, false}, "==": {false, true, false}, "!=": {true, false, true},
 	"<": {true, false, false}, "<=": {true, true, false},
 	">": {false, false, true}, ">=": {false, true, true},
 }
@@ -125,16 +125,16 @@ var operators = map[string][3]bool{
 func compares(c column, operands []jsontext.Value) (func(key) bool, error) {
 	op := textOf(operands[0])
 	if op == "like" {
-		pattern := strings.ToLower(textOf(operands[1]))
+		pattern := textOf(operands[1])
 		if strings.Count(pattern, "%") > maxTerms {
 			return nil, fmt.Errorf("a pattern may have at most %d wildcards", maxTerms)
 		}
 		parts := strings.Split(pattern, "%")
-		return func(k key) bool { return like(strings.ToLower(c.text(k)), parts) }, nil
+		return func(k key) bool { return like(c.text(k), parts) }, nil
 	}
 	outcomes, ok := operators[op]
 	if !ok {
-		return nil, fmt.Errorf("%.20q is not one of = != > < >= <= like", op)
+		return nil, fmt.Errorf("%.20q is not one of = == != > < >= <= like", op)
 	}
 	operand, err := c.parse(operands[1])
 	return func(k key) bool { return outcomes[k.compare(operand)+1] }, err
@@ -162,16 +162,16 @@ func between(c column, operands []jsontext.Value) (func(key) bool, error) {
 	return func(k key) bool { return k.compare(ends[0]) >= 0 && k.compare(ends[1]) <= 0 }, err
 }
 
-// like matches a text against what stands between a pattern's wildcards.
+// like reports whether a text has, in order, the parts that stand between a
+// pattern's wildcards. As on the platform, it looks for a substring, and case matters.
 func like(text string, parts []string) bool {
-	text, ok := strings.CutPrefix(text, parts[0])
-	if len(parts) == 1 {
-		return ok && text == ""
+	for _, part := range parts {
+		var found bool
+		if _, text, found = strings.Cut(text, part); !found {
+			return false
+		}
 	}
-	for i := 1; ok && i < len(parts)-1; i++ {
-		_, text, ok = strings.Cut(text, parts[i])
-	}
-	return ok && strings.HasSuffix(text, parts[len(parts)-1])
+	return true
 }
 
 func (f Filter) order(t reflect.Type) (func(a, b reflect.Value) int, error) {
