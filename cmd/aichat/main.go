@@ -32,6 +32,7 @@ type cli struct {
 	Chat    chatCmd    `cmd:"" grace:"7s" help:"Ask one question after another, in one conversation."`
 	Call    callCmd    `cmd:"" help:"Send any command, and print the reply's data."`
 	Render  renderCmd  `cmd:"" help:"Format the blocks in a JSON file."`
+	Serve   serveCmd   `cmd:"" grace:"28s" help:"Serve the chat to browsers, at /api/chat, as the AI SDK's useChat expects."`
 	Mock    mockCmd    `cmd:"" grace:"2s" help:"Serve a mock of the module, over TCP, REST and WebSocket."`
 	Conform conformCmd `cmd:"" grace:"1h" help:"Check a server against the contract that the SDK relies on."`
 }

@@ -1,0 +1,144 @@
+package web
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/aichat/aichat"
+)
+
+// A chat id is either a conversation's id or one that the page made up, as
+// useChat does. The handler keeps no state, and a title is all that the module
+// lets it store, so a conversation that was created for a made-up id has a tag
+// at the end of its title. The browser never sees the tag.
+
+const (
+	// maxSearched bounds the search for a tag, among current and again among
+	// archived conversations.
+	maxSearched = 1000
+	// maxTitleRunes bounds a title that is taken from a question.
+	maxTitleRunes = 60
+)
+
+var tagPattern = regexp.MustCompile(` \[chat [0-9a-f]{16}\]$`)
+
+func tagFor(chatID string) string { return " [chat " + digest(chatID)[:16] + "]" }
+
+// splitTitle separates a stored title from its tag, which may be empty.
+func splitTitle(stored string) (title, tag string) {
+	tag = tagPattern.FindString(stored)
+	return strings.TrimSuffix(stored, tag), tag
+}
+
+// digest returns 32 hex digits that depend on every value and on their order.
+func digest(values ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", values))
+	return hex.EncodeToString(sum[:16])
+}
+
+// isUnknownID reports whether the module may have refused a chat id for being made up.
+func isUnknownID(err error) bool { return errors.Is(err, aichat.ErrNotFound) || errors.Is(err, aichat.ErrInvalidData) }
+
+// history reads a page of the conversation that a chat id stands for.
+func (r *request) history(ctx context.Context, chatID string, limit int, before string) (*aichat.History, error) {
+	params := aichat.GetConversationParams{ConversationID: chatID, Limit: limit, BeforeMessageID: before}
+	page, err := r.chat.GetConversation(ctx, params)
+	if !isUnknownID(err) {
+		return page, err
+	}
+	params.ConversationID, err = r.findTagged(ctx, chatID)
+	if err != nil {
+		return nil, err
+	}
+	return r.chat.GetConversation(ctx, params)
+}
+
+// conversationOf returns the id and stored title of the conversation in the request's path.
+func (r *request) conversationOf() (aichat.Conversation, error) {
+	page, err := r.history(r.Context(), r.PathValue("id"), 1, "")
+	if err != nil {
+		return aichat.Conversation{}, err
+	}
+	if page.Conversation.ID == "" { // the module need not repeat it
+		page.Conversation.ID = r.PathValue("id")
+	}
+	return page.Conversation, nil
+}
+
+// findTagged returns the id of the conversation that was created for a made-up
+// chat id, or [aichat.ErrNotFound].
+func (r *request) findTagged(ctx context.Context, chatID string) (string, error) {
+	tag := tagFor(chatID)
+	for _, archived := range []bool{false, true} {
+		var matches []string
+		searched := 0
+		for conversation, err := range r.chat.AllConversations(ctx, aichat.ListConversationsParams{Archived: &archived}) {
+			if err != nil {
+				return "", err
+			}
+			if strings.HasSuffix(conversation.Title, tag) {
+				matches = append(matches, conversation.ID)
+			}
+			searched++
+			if searched == maxSearched {
+				break
+			}
+		}
+		if len(matches) > 0 {
+			return r.chooseAmong(ctx, matches)
+		}
+	}
+	return "", aichat.ErrNotFound
+}
+
+// chooseAmong makes copies of a first question that raced, and so created a
+// conversation each, agree on one: that which has been used, or else the oldest.
+// The module is assumed to list the newest first.
+func (r *request) chooseAmong(ctx context.Context, ids []string) (string, error) {
+	for _, id := range ids[:len(ids)-1] {
+		page, err := r.chat.GetConversation(ctx, aichat.GetConversationParams{ConversationID: id, Limit: 1})
+		switch {
+		case errors.Is(err, aichat.ErrNotFound): // its creator has chosen another
+		case err != nil:
+			return "", err
+		case len(page.Messages) > 0:
+			return id, nil
+		}
+	}
+	return ids[len(ids)-1], nil
+}
+
+// findOrCreateTagged returns the conversation for a question under a made-up
+// chat id, and whether this call created it.
+func (r *request) findOrCreateTagged(ctx context.Context, q *question) (id string, created bool, err error) {
+	id, err = r.findTagged(ctx, q.chatID)
+	if !errors.Is(err, aichat.ErrNotFound) {
+		return id, false, err
+	}
+	title := fmt.Sprintf("%.*s", maxTitleRunes, strings.Join(strings.Fields(q.text), " "))
+	own, err := r.chat.CreateConversation(ctx, aichat.CreateConversationParams{Title: title + tagFor(q.chatID), AgentID: q.agentID})
+	if err != nil {
+		return "", false, err
+	}
+	// A copy of this request may have created one at the same time.
+	id, err = r.findTagged(ctx, q.chatID)
+	switch {
+	case errors.Is(err, aichat.ErrNotFound), id == own.ID:
+		return own.ID, true, nil
+	case err == nil:
+		r.discard(ctx, own.ID)
+	}
+	return id, false, err
+}
+
+// discard deletes a conversation that was created in vain. A failure leaves only an empty one.
+func (r *request) discard(ctx context.Context, conversationID string) {
+	if err := r.chat.DeleteConversation(ctx, conversationID); err != nil {
+		r.handler.options.Logger.WarnContext(ctx, "aichat: an empty conversation could not be deleted", "error", err)
+	}
+}
