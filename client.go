@@ -16,46 +16,54 @@ import (
 	"github.com/aichat/aichat/events"
 	"github.com/aichat/aichat/internal/backoff"
 	"github.com/aichat/aichat/internal/codec"
+	"github.com/aichat/aichat/internal/status"
 )
 
-// Options configure a [Client]. The zero value is right for most programs.
+// Options configure a [Client]. The zero value is right for most programs. A duration
+// that is zero or negative takes its default.
 type Options struct {
-	// Timeout bounds a call whose context has no deadline, with all its
-	// attempts. The default is 30 s.
+	// Timeout limits a call whose context has no deadline, with all its attempts. The
+	// default is 30 s.
 	Timeout time.Duration
-	// Middleware wraps every call; the first is outermost.
+	// Middleware wraps every call. The first one is outermost.
 	Middleware []Middleware
-	// Logger gets no token, question or answer. The default is silent.
+	// Logger is never given a token, a question or an answer. The default is silent.
 	Logger *slog.Logger
-	// OnGap is told of each stream's [events.Gap], whether or not its events are
-	// read. It runs within the stream's own methods, with their context.
+	// OnGap is told of each stream's [events.Gap], whether or not its events are read.
+	// It is called from the stream's own methods, with their context.
 	OnGap func(ctx context.Context, runID string, reason events.GapReason)
+	// Journal lets other replicas of a backend show this client's answers as they are
+	// typed, and lets this client show theirs. By default there is none, and an answer
+	// that was asked for elsewhere comes by polling.
+	Journal Journal
 
-	// Poll paces a stream's reads when it has no events to go by. The default is
-	// 250 ms to 1 s, ±20%.
+	// Poll is the pause between a stream's reads of its run when it has no events to go
+	// by. The default is 250 ms to 1 s, ±20%. While the server is slow or refuses the
+	// reads, the pause grows to as much as five times Poll.Max.
 	Poll Backoff
-	// Silence paces a stream's reads when its feed is quiet, for a lost last
-	// event leaves no other sign. The default is 2 s to 5 s, ±20%.
+	// Silence is the pause between a stream's reads while no events come. Those reads are
+	// needed because a lost final event leaves no other sign. The default is 2 s to 5 s, ±20%.
 	Silence Backoff
-	// SettleTimeout is how long a stream bears a run that does not finish after
-	// its final event, or whose state is unknown. The default is 30 s.
+	// SettleTimeout is how long a stream waits for the run to be stored after its final
+	// event. It also limits the wait for a run that is in an unknown state and shows no
+	// progress. The default is 30 s.
 	SettleTimeout time.Duration
-	// OutageTimeout is how long a stream bears having no contact with the
-	// server. The default is 2 minutes.
+	// OutageTimeout is how long a stream keeps trying while all its reads fail. The
+	// default is 2 minutes.
 	OutageTimeout time.Duration
 }
 
 func (o Options) withDefaults() Options {
-	o.Timeout = cmp.Or(o.Timeout, 30*time.Second)
+	o.Timeout = backoff.OrDefault(o.Timeout, 30*time.Second)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	o.Poll = backoff.WithDefaults(o.Poll, 250*time.Millisecond, time.Second, 0.2)
-	o.Silence = backoff.WithDefaults(o.Silence, 2*time.Second, 5*time.Second, 0.2)
-	o.SettleTimeout = cmp.Or(o.SettleTimeout, 30*time.Second)
-	o.OutageTimeout = cmp.Or(o.OutageTimeout, 2*time.Minute)
+	o.Poll = Backoff(backoff.Policy(o.Poll).OrDefault(250*time.Millisecond, time.Second, 0.2))
+	o.Silence = Backoff(backoff.Policy(o.Silence).OrDefault(2*time.Second, 5*time.Second, 0.2))
+	o.SettleTimeout = backoff.OrDefault(o.SettleTimeout, 30*time.Second)
+	o.OutageTimeout = backoff.OrDefault(o.OutageTimeout, 2*time.Minute)
 	return o
 }
 
-// A Client is one identity's access to the module. It is safe for concurrent use.
+// A Client is one user's access to the module. It is safe for concurrent use.
 type Client struct {
 	Chat          *ChatService
 	Notifications *NotificationService
@@ -68,21 +76,22 @@ type Client struct {
 	options  Options
 	handler  Handler
 	timedOut error
-	hub      *hub
+	streams  streamRegistry
 	close    func() error
 	calls    atomic.Int64  // in flight
-	idle     chan struct{} // rung when there are none
+	idle     chan struct{} // notified when the last call in flight ends
 }
 
-// New returns a client that owns the transport.
+// New returns a client that owns the transport: closing the client closes it.
 func New(transport Transport, options Options) *Client {
-	c := &Client{options: options.withDefaults(), handler: transport.Do, hub: newHub(transport), idle: make(chan struct{}, 1)}
+	c := &Client{options: options.withDefaults(), handler: transport.Do, idle: make(chan struct{}, 1)}
+	c.streams.transport = transport
 	for _, wrap := range slices.Backward(options.Middleware) {
 		c.handler = wrap(c.handler)
 	}
 	c.timedOut = timeoutError(c.options.Timeout)
 	c.close = sync.OnceValue(func() error {
-		c.hub.close()
+		c.streams.close()
 		return transport.Close()
 	})
 	c.Chat, c.Notifications, c.Agents = &ChatService{c}, &NotificationService{c}, &AgentService{c}
@@ -91,15 +100,17 @@ func New(transport Transport, options Options) *Client {
 	return c
 }
 
-// Close ends every call and stream with [ErrClosed], and closes the transport.
-// Runs go on at the server.
+// Close ends every call and stream with [ErrClosed], and closes the transport. Runs go on
+// at the server.
 func (c *Client) Close() error { return c.close() }
 
-// Shutdown refuses new streams, follows the open ones to their end, waits for the
-// calls in flight, and closes the client. If ctx ends first, it closes the client
-// then. What a finished stream holds can still be read afterwards.
+// Shutdown closes the client gracefully. It refuses new streams, follows the open ones to
+// their end, and waits for the calls in flight. A question that is being sent counts as an
+// open stream. If ctx ends first, it closes the client at that point.
+//
+// The events and the result of a finished stream can still be read afterwards.
 func (c *Client) Shutdown(ctx context.Context) error {
-	err := c.hub.drain(ctx)
+	err := c.streams.drain(ctx)
 	for err == nil && c.calls.Load() > 0 {
 		select {
 		case <-c.idle:
@@ -107,7 +118,7 @@ func (c *Client) Shutdown(ctx context.Context) error {
 			err = ctx.Err()
 		}
 	}
-	ring(c.idle) // for another Shutdown
+	notify(c.idle) // another Shutdown may be waiting too
 	return errors.Join(err, c.Close())
 }
 
@@ -143,7 +154,7 @@ func (c *Client) send(ctx context.Context, command *Command, data []byte) (*Repl
 	c.calls.Add(1)
 	defer func() {
 		if c.calls.Add(-1) == 0 {
-			ring(c.idle)
+			notify(c.idle)
 		}
 	}()
 	if _, ok := ctx.Deadline(); !ok {
@@ -151,7 +162,8 @@ func (c *Client) send(ctx context.Context, command *Command, data []byte) (*Repl
 		ctx, cancel = context.WithTimeoutCause(ctx, c.options.Timeout, c.timedOut)
 		defer cancel()
 	}
-	reply, err := c.handler(ctx, &Request{command.Name, command.Route, command.Retry, data})
+	polled, _ := ctx.Value(pollKey{}).(string)
+	reply, err := c.handler(ctx, &Request{Command: command.Name, Route: command.Route, Retry: command.Retry, Data: data, Poll: polled == command.Name})
 	var failure *Error
 	switch {
 	case err != nil:
@@ -160,7 +172,7 @@ func (c *Client) send(ctx context.Context, command *Command, data []byte) (*Repl
 		failure = unexpected(command, 0, errors.New("the transport or a middleware returned neither a reply nor an error"))
 	case reply.Status == 0:
 		failure = unexpected(command, 0, errors.New(`no value for "status"`))
-	case reply.Status/100 != 2:
+	case !status.Success(reply.Status):
 		failure = refused(command, data, reply)
 	default:
 		return reply, nil
@@ -169,8 +181,8 @@ func (c *Client) send(ctx context.Context, command *Command, data []byte) (*Repl
 	return nil, failure
 }
 
-// A timeoutError is [context.DeadlineExceeded] for a deadline of our own, in
-// words that do not send the reader looking for theirs.
+// A timeoutError reports a deadline that the client set itself. It matches
+// [context.DeadlineExceeded], but its text does not suggest that the caller's context ended.
 type timeoutError time.Duration
 
 func (e timeoutError) Error() string { return fmt.Sprintf("timed out after %v", time.Duration(e)) }

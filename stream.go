@@ -12,94 +12,96 @@ import (
 	"github.com/aichat/aichat/events"
 )
 
-// Ask puts a question and returns the stream of its answer. ctx covers only
-// the sending. If Ask fails, the [Error] has the RequestID to try again with.
-func (s *ChatService) Ask(ctx context.Context, p SendMessageParams, extra ...Field) (*Stream, error) {
-	hub := s.client.hub
-	if err := hub.enter(ctx); err != nil {
-		failure := notSent(sendMessage.Name, err)
-		failure.RequestID = p.RequestID
-		return nil, failure
-	}
-	question := hub.expect(p.ConversationID)
-	receipt, err := s.SendMessage(ctx, p, extra...)
-	if err != nil {
-		hub.withdraw(question)
-		return nil, err
-	}
-	stream := newStream(s.client, receipt.RunID, receipt.State)
-	stream.schedule.urgent = receipt.State.Finished()
-	// A request id made just now can only repeat this call's own first attempt.
-	hub.seat(stream, question, !receipt.Idempotent || p.RequestID == "")
-	return stream, nil
-}
-
-// Attach follows a run that was started earlier or elsewhere. If this client
-// has a stream open on the run, the new one starts with the text so far and
-// goes on live. Otherwise it polls, and may get the text only at the end.
-func (s *ChatService) Attach(ctx context.Context, runID string) (*Stream, error) {
-	hub := s.client.hub
-	if err := hub.enter(ctx); err != nil {
-		return nil, notSent(getRun.Name, err)
-	}
-	stream := newStream(s.client, runID, "")
-	hub.seat(stream, nil, false)
-	if stream.gap() == "" {
-		return stream, nil
-	}
-	run, err := stream.fetch(ctx)
-	if err != nil {
-		stream.Close()
-		return nil, err
-	}
-	stream.settle(ctx, run, nil, time.Now())
-	return stream, nil
-}
-
-// A Stream follows the answer to one question. Whatever is lost, repeated,
-// reordered or cut on the way, it ends with the text and blocks that the
-// server stored, or with an error.
+// A stream is in one of four states:
 //
-// One goroutine at a time may read its events. Its other methods are safe to
-// call from any.
+//	typing    Deltas are shown as they arrive. The run is read only when they fall silent.
+//	polling   There is no feed, or a gap, or the final event has come. Deltas are no longer
+//	          relied on, and the run is read again and again.
+//	finished  A read has found the run over. Stream.run is set.
+//	failed    The stream was closed, or cannot follow the run any further. Stream.err is set.
+//
+// A gap moves a stream from typing to polling for good. Only a read finishes it.
+//
+// A lost delta takes this path: the router (internal/router) gives the next event to
+// the subscription (stream_subscription.go), which pushes it into the assembler
+// (events/assembler.go). That finds a hole in the numbering and reports a gap. The
+// schedule (stream_schedule.go) then makes reads due, and each read (stream_poll.go)
+// gives the assembler the stored text, from which it makes the rest of the events.
+//
+// Locks are taken in this order: the transport's, the router's, the stream's, the
+// journal writer's. The registry's lock is never held together with any of them.
+
+// A Stream follows the answer to one question. Whatever is lost, repeated, reordered or
+// cut on the way, it ends with the text and blocks that the server stored, or with an
+// error.
+//
+// Streams come from [ChatService.Ask] and [ChatService.Attach]. One goroutine at a time
+// may read a stream's events. Its other methods are safe to call from any goroutine.
 type Stream struct {
-	client *Client
-	runID  string
-	seat   weak.Pointer[Stream]
-	// The reader of events and those who wait for the result have a bell each, so
-	// that neither can take the other's call.
-	eventBell, resultBell chan struct{}
+	client        *Client
+	subscription  *subscription
+	runID         string
+	receipt       *Receipt
+	writesJournal bool
+	// The reader of events and the callers of Result are woken through separate
+	// channels, so that neither can take a wake-up that the other needs.
+	wakeReader, wakeResult chan struct{}
 
-	mu        sync.Mutex
-	assembler *events.Assembler
-	live      bool // there is a feed to hear events on
-	gapTold   bool
-	schedule  schedule
-	timer     *time.Timer
-	timerAt   time.Time
-	stopRead  context.CancelFunc // set while a read is in flight
-	state     RunState
-	run       *Run  // set once the run is finished
-	err       error // set once it cannot be followed further
+	mu          sync.Mutex
+	assembler   *events.Assembler
+	live        bool // events can reach this stream
+	gapReported bool
+	consumers   int  // the calls of Events and Result in progress
+	usesNext    bool // someone calls Next, and may be between two calls
+	schedule    schedule
+	timer       *time.Timer // wakes the consumers when a read is due
+	timerAt     time.Time
+	cancelRead  context.CancelFunc // set while a read is in flight
+	state       RunState
+	run         *Run
+	err         error
 }
 
-func newStream(c *Client, runID string, state RunState) *Stream {
-	return &Stream{
+var errZeroStream = errors.New("aichat: the Stream did not come from Ask or Attach")
+
+// newStream returns a stream that has no assembler until its subscription starts.
+func newStream(c *Client, feed *feed, runID string, state RunState) *Stream {
+	s := &Stream{
 		client: c, runID: runID, state: state,
-		eventBell: make(chan struct{}, 1), resultBell: make(chan struct{}, 1),
-		schedule: schedule{options: &c.options, last: time.Now()},
+		wakeReader: make(chan struct{}, 1), wakeResult: make(chan struct{}, 1),
+		schedule: schedule{options: &c.options, since: time.Now()},
 	}
+	s.subscription = &subscription{stream: weak.Make(s), runID: runID, feed: feed}
+	return s
 }
 
-// RunID returns the id of the run, for [ChatService.Attach] and the like.
+// RunID returns the id of the run, with which [ChatService.Attach] can follow it again.
 func (s *Stream) RunID() string { return s.runID }
 
-// Next returns the next event, and [io.EOF] after the last. If ctx ends first
-// it returns ctx's error, and the stream is as it was. Any other error is a
+// Receipt returns the server's reply to the question, or nil if the stream came from
+// [ChatService.Attach]. If its Idempotent field is true, the request id had been used
+// before, and this is the answer to the question that was sent with it first.
+func (s *Stream) Receipt() *Receipt { return s.receipt }
+
+// Text returns the answer's text so far, whether or not its events have been read. Once
+// the run has completed, that is the text that the server stored.
+func (s *Stream) Text() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.assembler == nil {
+		return ""
+	}
+	return s.assembler.Text()
+}
+
+// Next returns the next event, or [io.EOF] after the last one. If ctx ends first, it
+// returns ctx's error and the stream can still be used. Any other error is a
 // [*StreamError].
-func (s *Stream) Next(ctx context.Context) (events.Event, error) {
-	var event events.Event
-	err := s.await(ctx, s.eventBell, func() (ok bool) {
+func (s *Stream) Next(ctx context.Context) (events.Event, error) { return s.next(ctx, true) }
+
+func (s *Stream) next(ctx context.Context, direct bool) (event events.Event, err error) {
+	err = s.await(ctx, s.wakeReader, func() (ok bool) {
+		s.usesNext = s.usesNext || direct
 		event, ok = s.assembler.Next()
 		return ok || s.run != nil
 	})
@@ -109,22 +111,27 @@ func (s *Stream) Next(ctx context.Context) (events.Event, error) {
 	return event, err
 }
 
-// Events yields the events that are left, and ends after [events.Completed],
-// [events.Failed], [events.Cancelled] or a [*StreamError]. If ctx ends, the
-// stream stops following, though the run goes on.
+// Events yields the events that have not been read yet. It ends after [events.Completed],
+// [events.Failed], [events.Cancelled] or a [*StreamError].
+//
+// If ctx ends, the stream stops following the run, unless another goroutine is still
+// using the stream. The run goes on at the server.
 func (s *Stream) Events(ctx context.Context) iter.Seq2[events.Event, error] {
 	return func(yield func(events.Event, error) bool) {
+		s.addConsumers(+1)
+		defer s.addConsumers(-1)
 		for {
-			if err := ctx.Err(); err != nil && !s.finished() { // Next would go on while events wait
-				yield(nil, s.abandon(err))
+			// Next alone would go on returning events for as long as some are waiting.
+			if err := ctx.Err(); err != nil && !s.finished() {
+				yield(nil, s.giveUp(err))
 				return
 			}
-			event, err := s.Next(ctx)
+			event, err := s.next(ctx, false)
 			if err == io.EOF { //nolint:errorlint // a wrapped EOF is a lost connection
 				return
 			}
 			if err != nil {
-				yield(nil, s.abandon(err))
+				yield(nil, s.giveUp(err))
 				return
 			}
 			if !yield(event, nil) {
@@ -134,45 +141,125 @@ func (s *Stream) Events(ctx context.Context) iter.Seq2[events.Event, error] {
 	}
 }
 
-// Result waits for the run to finish and returns it, whether or not the events
-// have been read. A run that failed or was cancelled comes with a [*RunError].
-// If ctx ends, the stream stops following, though the run goes on.
+// Result waits for the run to finish and returns it, whether or not the events have been
+// read. A run that failed or was cancelled is returned together with a [*RunError].
+//
+// If ctx ends, the stream stops following the run, unless another goroutine is still
+// using the stream. The run goes on at the server.
 func (s *Stream) Result(ctx context.Context) (*Run, error) {
-	run, err := s.awaitRun(ctx)
+	s.addConsumers(+1)
+	defer s.addConsumers(-1)
+	defer notify(s.wakeResult) // other callers wait on the same channel
+
+	var run *Run
+	err := s.await(ctx, s.wakeResult, func() bool {
+		run = s.run
+		return run != nil
+	})
 	switch {
 	case err != nil:
-		return nil, s.abandon(err)
+		return nil, s.giveUp(err)
 	case run.State != RunCompleted:
 		return run, &RunError{run.ID, run.State, run.ErrorCode}
 	}
 	return run, nil
 }
 
-// Cancel stops the run at the server. The stream then ends as the run did,
-// which may still be with an answer.
+// Cancel stops the run at the server. The stream then ends the way the run did, which is
+// with an answer if the run had already finished.
 func (s *Stream) Cancel(ctx context.Context) error {
+	if s.client == nil {
+		return errZeroStream
+	}
 	if _, err := s.client.Chat.CancelRun(ctx, s.runID); err != nil {
 		return err
 	}
-	s.update(func() { s.schedule.urgent = true })
+	s.update(s.schedule.readNow)
 	return nil
 }
 
-// Close stops following and frees the stream; the run goes on. A finished
-// stream keeps its result. The error is always nil.
+// Close stops following the run and frees the stream. The run goes on at the server. A
+// finished stream keeps its result. The error is always nil.
 func (s *Stream) Close() error {
-	s.fail(ErrClosed)
-	s.client.hub.leave(s)
+	if s.client != nil {
+		s.client.streams.closeStream(s.subscription)
+	}
 	return nil
 }
 
-func (s *Stream) awaitRun(ctx context.Context) (run *Run, err error) {
-	defer ring(s.resultBell) // others may share the bell
-	err = s.await(ctx, s.resultBell, func() bool {
-		run = s.run
-		return run != nil
+// await returns once ready, which runs under the lock, reports true. Meanwhile it starts
+// each read that falls due, so a stream that nobody waits on sends nothing.
+func (s *Stream) await(ctx context.Context, wake <-chan struct{}, ready func() bool) error {
+	if s.client == nil {
+		return errZeroStream
+	}
+	for {
+		s.mu.Lock()
+		if reason := s.assembler.Gap(); reason != "" && !s.gapReported {
+			s.gapReported = true
+			s.mu.Unlock()
+			s.reportGap(ctx, reason)
+			continue
+		}
+		if ready() {
+			s.mu.Unlock()
+			return nil
+		}
+		err := s.err
+		if err == nil {
+			err = ctx.Err()
+		}
+		if err != nil {
+			s.mu.Unlock()
+			return err
+		}
+		s.pollIfDue(ctx)
+		s.mu.Unlock()
+
+		select {
+		case <-wake:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (s *Stream) reportGap(ctx context.Context, reason events.GapReason) {
+	options := &s.client.options
+	options.Logger.DebugContext(ctx, "aichat: gap in a stream", "run", s.runID, "reason", reason)
+	if options.OnGap != nil {
+		options.OnGap(ctx, s.runID, reason)
+	}
+}
+
+// giveUp returns the error for a consumer that cannot go on. If the cause is that its
+// context ended and it is the only consumer, the stream stops following the run. It then
+// holds no resources, though a later call can still finish it by polling.
+func (s *Stream) giveUp(err error) error {
+	if _, failed := errors.AsType[*StreamError](err); failed || s.client == nil {
+		return err
+	}
+	failure := &StreamError{RunID: s.runID, Err: err}
+	var alone bool
+	s.update(func() {
+		failure.State = s.state
+		alone = s.consumers == 1 && !s.usesNext
+		if alone {
+			s.assembler.Interrupt(events.GapAttached)
+			s.stopPolling()
+		}
 	})
-	return run, err
+	if alone {
+		s.client.streams.remove(s.subscription, false)
+	}
+	return failure
+}
+
+// fail ends a stream that has not ended yet. The caller holds the lock.
+func (s *Stream) fail(err error) {
+	if s.run == nil && s.err == nil {
+		s.err = &StreamError{s.runID, s.state, err}
+	}
+	s.stopPolling()
 }
 
 func (s *Stream) finished() bool {
@@ -181,112 +268,26 @@ func (s *Stream) finished() bool {
 	return s.run != nil
 }
 
-// await returns once ready, which runs under the lock, says so. Meanwhile it
-// starts each read that falls due, so a stream that nobody waits on does nothing.
-func (s *Stream) await(ctx context.Context, bell <-chan struct{}, ready func() bool) error {
-	for {
-		s.mu.Lock()
-		if reason := s.assembler.Gap(); reason != "" && !s.gapTold {
-			s.gapTold = true
-			s.mu.Unlock()
-			s.tellGap(ctx, reason)
-			continue
-		}
-		ok, err := ready(), s.err
-		if !ok && err == nil {
-			if err = ctx.Err(); err == nil {
-				s.poll(ctx)
-			}
-		}
-		s.mu.Unlock()
-		if ok {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		select {
-		case <-bell:
-		case <-ctx.Done():
-		}
-	}
-}
-
-func (s *Stream) tellGap(ctx context.Context, reason events.GapReason) {
-	options := &s.client.options
-	options.Logger.DebugContext(ctx, "aichat: gap in a stream", "run", s.runID, "reason", reason)
-	if options.OnGap != nil {
-		options.OnGap(ctx, s.runID, reason)
-	}
-}
-
-// abandon stops following because a context ended. The stream holds nothing
-// then, but a later call can still finish it by polling.
-func (s *Stream) abandon(err error) error {
-	if failure, ok := errors.AsType[*StreamError](err); ok {
-		return failure
-	}
-	s.interrupt(events.GapAttached)
-	s.client.hub.leave(s)
-	failure := &StreamError{RunID: s.runID, Err: err}
-	s.update(func() { // which wakes anyone else who waits, to set the timer again
-		failure.State = s.state
-		s.rest()
-	})
-	return failure
-}
-
-func (s *Stream) fail(err error) { s.update(func() { s.failLocked(err) }) }
-
-func (s *Stream) failLocked(err error) {
-	if s.run == nil && s.err == nil {
-		s.err = &StreamError{s.runID, s.state, err}
-	}
-	s.rest()
-}
-
-func (s *Stream) push(e *events.Envelope) {
-	s.update(func() {
-		if s.err == nil {
-			s.assembler.Push(e)
-			s.schedule.heard = true
-		}
-	})
-}
-
-func (s *Stream) interrupt(reason events.GapReason) {
-	s.update(func() { s.assembler.Interrupt(reason) })
-}
-
-func (s *Stream) gap() events.GapReason {
+func (s *Stream) addConsumers(n int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.assembler.Gap()
+	s.consumers += n
 }
 
-// fork returns nil if the stream has ended.
-func (s *Stream) fork() *events.Assembler {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.err != nil {
-		return nil
-	}
-	return s.assembler.Fork()
-}
-
-// update changes the stream and wakes whoever waits on it.
+// update changes the stream under its lock, and wakes whoever waits on it.
 func (s *Stream) update(change func()) {
 	s.mu.Lock()
 	change()
 	s.mu.Unlock()
-	ring(s.eventBell, s.resultBell)
+	notify(s.wakeReader)
+	notify(s.wakeResult)
 }
 
-func ring(bells ...chan struct{}) {
-	for _, bell := range bells {
-		select {
-		case bell <- struct{}{}:
-		default:
-		}
+// notify wakes one goroutine that waits on a channel with a capacity of 1, or the next
+// one that comes to wait. It never blocks.
+func notify(wake chan struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
 	}
 }

@@ -330,7 +330,7 @@ func TestOnlyCancelStopsTheRun(t *testing.T) {
 }
 
 func TestAttachGoesOnLiveBesideAnOpenStream(t *testing.T) {
-	inBubble(t, module(sending(feed[:4]...), completed), func(t *testing.T, server *Server, client *aichat.Client) {
+	inBubble(t, module(sending(feed[:4]...), running), func(t *testing.T, server *Server, client *aichat.Client) {
 		first := ask(t, client)
 		synctest.Wait()
 		second, err := client.Chat.Attach(t.Context(), "run_1")
@@ -340,7 +340,7 @@ func TestAttachGoesOnLiveBesideAnOpenStream(t *testing.T) {
 		requireNext(t, second, events.Delta{Text: "One 你好🌍"})
 		go server.Conn().Send(feed[4])
 		requireNext(t, second, events.Delta{Text: " two."})
-		assert.Empty(t, server.Requests("AIChatGetRun"))
+		assert.Len(t, server.Requests("AIChatGetRun"), 1, "the one that authorises it")
 	})
 }
 
@@ -400,7 +400,7 @@ func TestShutdownFinishesWhatIsInFlight(t *testing.T) {
 	serve := module(sending(feed...), completed)
 	inBubble(t, func(r Request) {
 		if r.Command == "AIHealth" {
-			time.AfterFunc(time.Second, func() { r.Reply(200, `{}`) })
+			time.AfterFunc(time.Second, func() { r.Reply(200, `{"status":"ok"}`) })
 		} else {
 			serve(r)
 		}

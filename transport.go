@@ -9,34 +9,37 @@ import (
 	"github.com/aichat/aichat/internal/frame"
 )
 
-// A Transport carries one [Client]'s requests and events. Packages tcp and rest
-// have one each, and a program that already holds a platform connection can
-// write its own. Its methods are called from many goroutines.
+// A Transport carries one [Client]'s requests and events. Packages tcp and rest provide
+// one each, and tcp can also run over a connection that the program already holds. Its
+// methods are called from many goroutines.
 type Transport interface {
-	// Do sends a request, again if its retry class allows, and returns the
-	// reply, whatever its status. If there is none, the error should match
-	// [ErrNotSent] or [ErrOutcomeUnknown]; any other counts as the latter.
+	// Do sends a request and returns the reply, whatever its status. It may send the
+	// request again if its retry class allows. If there is no reply, the error should
+	// match [ErrNotSent] or [ErrOutcomeUnknown]. Any other error counts as the latter.
 	Do(ctx context.Context, req *Request) (*Reply, error)
 
-	// Listen passes events to l until stop is called. The client listens while
-	// it has open streams. Listen may take a moment to open a feed, and calls
-	// l.FeedChanged(true) before it returns if there is one.
+	// Listen passes events to l until stop is called. The client listens while it has
+	// open streams. Listen may take a moment to open a feed of events. If there is one,
+	// it calls l.FeedChanged(true) before it returns.
+	//
+	// A transport that wraps another should pass ctx on. Through it, the transports of this
+	// module share one connection's events and limits among their clients.
 	Listen(ctx context.Context, l Listener) (stop func())
 
 	// Close ends all calls and frees the connection.
 	Close() error
 }
 
-// A Listener takes what a [Transport] hears. Its methods never block.
+// A Listener receives events from a [Transport]. Its methods never block.
 type Listener interface {
-	// Event takes one of the module's events. [DecodeEvent] makes one.
+	// Event takes one of the module's events. [DecodeEvent] makes one from a frame.
 	Event(e *events.Envelope)
 	// FeedChanged says that events have begun or ceased to flow.
 	FeedChanged(live bool)
 }
 
-// DecodeEvent reads a frame of the platform's, and reports whether it is an
-// event of the AI module. The envelope borrows from data.
+// DecodeEvent reads one of the platform's frames, and reports whether it is an event of
+// the AI module. The envelope points into data, so it is valid only as long as data is.
 func DecodeEvent(data []byte) (*events.Envelope, bool) {
 	var f frame.Frame
 	if f.Read(data) != frame.Event {
@@ -51,6 +54,9 @@ type Request struct {
 	Route   Route // zero for a command that this package does not know
 	Retry   RetryClass
 	Data    json.RawMessage
+	// Poll is true for a stream's own read of its run. A transport should send it only
+	// once, because the stream reads again at a pace that suits the server.
+	Poll bool
 }
 
 // A Reply is the server's answer to a [Request].
@@ -59,28 +65,28 @@ type Reply struct {
 	Data   json.RawMessage
 	// RetryAfter is how long the server asked us to wait, if it did.
 	RetryAfter time.Duration
-	// Resent says that an earlier attempt may have been carried out, so that a
-	// refusal of this one does not settle the outcome.
+	// Resent is true if an earlier attempt may have been carried out. A refusal then does
+	// not prove that nothing was done.
 	Resent bool
 }
 
 // A Handler answers a request.
 type Handler func(ctx context.Context, req *Request) (*Reply, error)
 
-// Middleware wraps every call, a stream's reads too. It may change the request
-// and the reply. It sees a call once, however often the transport sends it.
+// Middleware wraps every call, including a stream's reads. It may change the request and
+// the reply. It sees a call once, however often the transport sends it.
 type Middleware func(next Handler) Handler
 
-// A TokenSource returns the session's token. It is asked for every request, from
-// many goroutines, so it should be quick, and may return a new token any time.
+// A TokenSource returns the session's token. It is called for every request, from many
+// goroutines, so it should be quick. It may return a new token at any time.
 type TokenSource func(ctx context.Context) (string, error)
 
-// StaticToken returns a source of one token.
+// StaticToken returns a source that always gives the same token.
 func StaticToken(token string) TokenSource {
 	return func(context.Context) (string, error) { return token, nil }
 }
 
-// A ConnState is a change in a TCP connection or a WebSocket feed.
+// A ConnState reports a change in a TCP connection or a WebSocket.
 type ConnState struct {
 	Status ConnStatus
 	// Err says why the status is StatusDisconnected or StatusSilent.
@@ -89,19 +95,19 @@ type ConnState struct {
 	RetryIn time.Duration
 }
 
-// A ConnStatus is how a connection stands.
+// A ConnStatus is the status of a connection.
 type ConnStatus string
 
 // The statuses of a connection.
 const (
 	StatusConnected    ConnStatus = "connected"
-	StatusDisconnected ConnStatus = "disconnected" // lost or refused; it will be tried again
+	StatusDisconnected ConnStatus = "disconnected" // lost or refused, and it will be tried again
 	StatusSilent       ConnStatus = "silent"       // a WebSocket is open, but carries none of our events
-	StatusClosed       ConnStatus = "closed"       // by Close, or a feed for being idle
+	StatusClosed       ConnStatus = "closed"       // Close was called, or a WebSocket was idle
 )
 
-// ConnStats counts what a connection has had to pass over.
+// ConnStats counts what a connection has had to skip.
 type ConnStats struct {
-	SkippedFrames    uint64 // not JSON, nested too deep, or too large
-	DroppedCallbacks uint64 // because the callback fell behind
+	SkippedFrames    uint64 // frames that were not JSON, nested too deep, or too large
+	DroppedCallbacks uint64 // calls of OnFrame or OnState that were dropped because it fell behind
 }

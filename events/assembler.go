@@ -163,7 +163,7 @@ func (a *Assembler) Reconcile(s Snapshot) {
 
 // replace also withdraws the text that is not yet taken, now known to be wrong.
 func (a *Assembler) replace(content string) {
-	a.text, a.taken = nil, 0
+	a.text, a.taken = []byte(content), len(content)
 	for i := range a.queue {
 		a.queue[i].after = 0
 	}
@@ -186,11 +186,11 @@ func (a *Assembler) Next() (Event, bool) {
 	}
 	next := a.queue[0].event
 	a.queue = slices.Delete(a.queue, 0, 1)
-	if a.done && len(a.queue) == 0 {
-		a.text, a.taken = nil, 0
-	}
 	return next, true
 }
+
+// Text returns the text that a consumer shows once it has taken every event.
+func (a *Assembler) Text() string { return string(a.text) }
 
 // Gap returns why deltas are being ignored, or "" if they are not. After a gap
 // the driver should poll.

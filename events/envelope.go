@@ -24,6 +24,10 @@ type Envelope struct {
 	// The names of these are assumed.
 	Tool   []byte
 	Blocks []byte // JSON
+
+	// Data is the JSON of the event's data, in which those may be found under other names. It
+	// is nil for a delta.
+	Data []byte
 }
 
 // The module's event types, all documented.

@@ -1,8 +1,8 @@
-// Package rest is the [aichat.Transport] over HTTP, with events from the
-// platform's WebSocket if it is given one. Without that, streams poll.
+// Package rest is the [aichat.Transport] over HTTP. If it is given the platform's WebSocket, it takes
+// events from there. Without that, streams poll.
 //
-// The module documents only one of its routes. The others are assumed, and
-// [Options.Routes] overrides any of them.
+// The module documents only one of its routes. The others are assumed, and [Options.Routes] overrides
+// any of them.
 package rest
 
 import (
@@ -22,72 +22,89 @@ import (
 	"github.com/aichat/aichat/internal/frame"
 	"github.com/aichat/aichat/internal/link"
 	"github.com/aichat/aichat/internal/retry"
+	"github.com/aichat/aichat/internal/sharing"
 )
 
 // Options configure a [Conn]. Most programs set only Token and EventsURL.
 type Options struct {
 	Token aichat.TokenSource
-	// AuthScheme goes before the token in the Authorization header, as in
-	// "Bearer". The platform mostly uses none.
+	// Login is the account that requests and events are about. A customer's token needs it, and an
+	// account's own token does not.
+	Login int64
+	// AuthScheme goes before the token in the Authorization header, as in "Bearer". The platform mostly
+	// uses none.
 	AuthScheme string
-	// Routes overrides routes by command name, and gives them to commands that
-	// are sent with [aichat.Client.Raw].
+	// Routes overrides routes by command name. It also gives routes to the commands that this module does
+	// not know, which are sent with [aichat.Client.Raw].
 	Routes map[string]aichat.Route
+	// GetBody says which GET requests carry their parameters as a JSON body, beside the query.
+	GetBody GetBody
 
-	// HTTPClient lets many Conns share connections; see [NewHTTPClient]. Its
-	// redirect policy is not used: redirects are refused.
+	// HTTPClient lets many Conns share connections, and one limit on their streams' reads; see
+	// [NewHTTPClient]. The WebSocket is opened through it too. Redirects are refused, whatever its policy.
 	// By default a Conn has a client of its own.
 	HTTPClient *http.Client
-	// TLS and Dial are for the default client and the WebSocket. Where they are
-	// nil, the WebSocket takes those of HTTPClient's [http.Transport].
+	// TLS and Dial apply to every request and to the WebSocket. Beside HTTPClient, they are applied to a
+	// copy of its [http.Transport], so the Conn then has connections of its own. [New] fails if they
+	// cannot be applied: TLS with an http:// or ws:// URL, or with a client that has TLS settings of its
+	// own, and either with a client whose transport is of another type.
 	TLS  *tls.Config
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
-	// Logger gets no token, URL or body. The default is silent.
+	// Logger is never given a token, a URL or a body. The default is silent.
 	Logger *slog.Logger
 
 	Retry aichat.RetryPolicy
-	// MaxBodySize bounds a request, a reply and a WebSocket message. The default
-	// is 16 MiB, and the most is 256 MiB.
+	// MaxBodySize limits a request, a reply and a WebSocket message. The default is 16 MiB, and the most
+	// is 256 MiB.
 	MaxBodySize int
 
-	// EventsURL is the platform's WebSocket, wss:// or ws://. It is opened for
-	// the first stream, and closed when there has been none for FeedIdleTimeout.
+	// EventsURL is the platform's WebSocket, wss:// or ws://. It is opened for the first stream, and closed
+	// when there has been no stream for FeedIdleTimeout.
 	EventsURL string
-	// Login is the account whose events to ask for. An account's own token needs
-	// none; a customer's does.
-	Login int64
 	// FeedIdleTimeout is 30 s by default.
 	FeedIdleTimeout time.Duration
-	// FeedWait is how long a new WebSocket gets to answer a ping before the first
-	// question is sent, and as long again to connect. The default is 1 s.
+	// FeedWait is how long a question waits for the WebSocket to answer a ping, after it has been opened
+	// or given a new token. Opening it may take as long again. The default is 1 s.
 	FeedWait  time.Duration
 	Keepalive aichat.Keepalive
-	// OnState is told when the WebSocket comes and goes, and why it is of no use.
+	// OnState is told when the WebSocket comes and goes, and when it carries none of our events.
 	OnState func(aichat.ConnState)
-	// OnFrame gets the WebSocket's other traffic, such as quotes, unchecked and to
-	// keep. Some of it holds passwords.
+	// OnFrame gets the WebSocket's other traffic, such as quotes. It is not validated, and some of it
+	// holds passwords. The callback may keep the slice.
 	//
-	// Each callback runs on a goroutine of its own, in order, and may use the
-	// client. If it falls 1,024 calls behind, the oldest are dropped and counted.
+	// Each callback runs on a goroutine of its own, in order, and may use the client. If it falls 1,024
+	// calls behind, the oldest are dropped and counted in [Conn.Stats].
 	OnFrame func(frame []byte)
 }
 
-// A Conn is one identity's access to the module over HTTP.
+// A GetBody says which GET requests carry a JSON body. The platform's pages show filters only as a
+// body, and a server that ignored one in the query would return every row.
+type GetBody string
+
+// The values of GetBody.
+const (
+	GetBodyNested GetBody = ""       // those with nested parameters, such as a filter's conditions
+	GetBodyAlways GetBody = "always" // all of them
+	GetBodyNever  GetBody = "never"  // none, for a proxy that refuses a GET with a body
+)
+
+// A Conn is one user's access to the module over HTTP.
 type Conn struct {
-	base    *url.URL
-	options Options
-	client  http.Client
-	flights *flights
-	owned   *http.Transport // nil if the caller gave a client
-	feed    *feed           // nil without an EventsURL
-	ctx     context.Context // ends with Close
-	cancel  context.CancelFunc
+	base      *url.URL
+	options   Options
+	client    http.Client
+	transport http.RoundTripper
+	owned     bool // the transport is this Conn's alone
+	limits    *limits
+	feed      *feed           // nil without an EventsURL
+	ctx       context.Context // ends with Close
+	cancel    context.CancelFunc
 }
 
 var _ aichat.Transport = (*Conn)(nil)
 
-// New returns a transport for a base URL, https:// or http://, which may have a
-// path. It checks its arguments, and opens nothing until it is used.
+// New returns a transport for a base URL, which is https:// or http:// and may have a path. It checks its
+// arguments, and opens nothing until it is used.
 func New(baseURL string, options Options) (*Conn, error) {
 	c, err := newConn(baseURL, options)
 	if err != nil {
@@ -98,37 +115,42 @@ func New(baseURL string, options Options) (*Conn, error) {
 
 func newConn(baseURL string, options Options) (*Conn, error) {
 	base, err := link.ParseURL(baseURL, "https", "http")
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	if base.RawQuery != "" || base.Fragment != "" {
+	case base.RawQuery != "" || base.Fragment != "":
 		return nil, errors.New("the URL has a query or a fragment")
+	case base.Scheme == "http" && options.TLS != nil:
+		return nil, errors.New("a TLS configuration needs an https:// URL; http:// would send the token unencrypted")
+	case options.GetBody != GetBodyNested && options.GetBody != GetBodyAlways && options.GetBody != GetBodyNever:
+		return nil, fmt.Errorf("GetBody is %.20q: want %q, %q or nothing", options.GetBody, GetBodyAlways, GetBodyNever)
 	}
 	options.Routes = maps.Clone(options.Routes)
 	for command, route := range options.Routes {
-		if options.Routes[command], err = checkRoute(command, route); err != nil {
+		options.Routes[command], err = checkRoute(command, route)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if options.AuthScheme = strings.TrimSpace(options.AuthScheme); options.AuthScheme != "" {
+	options.AuthScheme = strings.TrimSpace(options.AuthScheme)
+	if options.AuthScheme != "" {
 		options.AuthScheme += " "
 	}
 	options.Retry = retry.WithDefaults(options.Retry)
 	options.MaxBodySize = frame.Limit(options.MaxBodySize)
 
-	c := &Conn{base: base, options: options, flights: newFlights()}
+	c := &Conn{base: base, options: options, limits: limitsFor(options.HTTPClient, base.Host)}
+	c.transport, c.owned, err = transportFor(options)
+	if err != nil {
+		return nil, err
+	}
 	if options.HTTPClient != nil {
 		c.client = *options.HTTPClient
-	} else {
-		c.owned = newTransport(options)
-		c.client.Transport = c.owned
 	}
-	if c.client.Transport == nil {
-		c.client.Transport = http.DefaultTransport
-	}
-
+	c.client.Transport = attemptTransport{c.transport}
 	if options.EventsURL != "" {
-		if c.feed, err = newFeed(c); err != nil {
+		c.feed, err = newFeed(c)
+		if err != nil {
 			return nil, fmt.Errorf("events: %w", err)
 		}
 	}
@@ -136,36 +158,16 @@ func newConn(baseURL string, options Options) (*Conn, error) {
 	return c, nil
 }
 
-// NewHTTPClient returns a client with the settings that a [Conn]'s own has, for
-// many Conns to share through [Options.HTTPClient].
-func NewHTTPClient() *http.Client { return &http.Client{Transport: newTransport(Options{})} }
-
-func newTransport(options Options) *http.Transport {
-	t := &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         options.Dial,
-		TLSClientConfig:     options.TLS.Clone(), // net/http adds h2 to the one that it is given
-		TLSHandshakeTimeout: 10 * time.Second,
-		ForceAttemptHTTP2:   true,
-		HTTP2:               &http.HTTP2Config{SendPingTimeout: 15 * time.Second, PingTimeout: 10 * time.Second},
-		MaxIdleConnsPerHost: 256, // the default of 2 would dial anew for most concurrent calls
-		IdleConnTimeout:     30 * time.Second,
-	}
-	if t.DialContext == nil {
-		t.DialContext = (&net.Dialer{Timeout: 10 * time.Second}).DialContext
-	}
-	return t
-}
-
 // Listen implements [aichat.Transport].
 func (c *Conn) Listen(ctx context.Context, l aichat.Listener) (stop func()) {
+	sharing.From(ctx).Limiter = &c.limits.polls
 	if c.feed == nil {
 		return func() {}
 	}
 	return c.feed.listen(ctx, l)
 }
 
-// Stats returns what the WebSocket has had to pass over.
+// Stats returns what the WebSocket has had to skip.
 func (c *Conn) Stats() aichat.ConnStats {
 	if c.feed == nil {
 		return aichat.ConnStats{}
@@ -173,16 +175,20 @@ func (c *Conn) Stats() aichat.ConnStats {
 	return c.feed.link.Stats()
 }
 
-// Close ends every call with [aichat.ErrClosed]. It may be called more than
-// once, and from a callback. It leaves a shared HTTP client alone.
+// Close ends every call with [aichat.ErrClosed]. If the WebSocket is open, it waits up to half a second
+// for the server to confirm that it is closed. It leaves a shared HTTP client alone. It may be called
+// more than once, and from a callback.
 func (c *Conn) Close() error {
 	c.cancel()
-	c.flights.close()
 	if c.feed != nil {
 		c.feed.close()
 	}
-	if c.owned != nil {
-		c.owned.CloseIdleConnections()
+	if c.owned {
+		c.closeIdleConnections()
 	}
 	return nil
+}
+
+func (c *Conn) closeIdleConnections() {
+	(&http.Client{Transport: c.transport}).CloseIdleConnections()
 }

@@ -1,7 +1,6 @@
 package rest
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/url"
@@ -10,11 +9,11 @@ import (
 	"time"
 
 	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/internal/backoff"
 	"github.com/aichat/aichat/internal/link"
 )
 
-var errSilent = errors.New("the WebSocket carries none of the module's events, so answers come by polling; " +
-	"a customer's token needs rest.Options.Login")
+const sendMessageCommand = "AIChatSendMessage"
 
 // A feed keeps a WebSocket open while there are streams, and a little longer.
 type feed struct {
@@ -23,41 +22,55 @@ type feed struct {
 	link        *link.Link
 	wait        time.Duration
 	idleTimeout time.Duration
-	carries     atomic.Bool // this socket has had an event of ours
+	socket      atomic.Pointer[socket] // nil while there is none
 
 	mu        sync.Mutex
 	listeners int
-	spell     *spell // nil while the feed is shut
-	previous  *spell
+	session   *feedSession // the latest, which may have been stopped
 	idle      *time.Timer
-	askedAt   time.Time // of the first question that no event has followed
-	silent    bool      // and that has been reported
 }
 
-// A spell lasts from opening the feed to shutting it, over any reconnects.
-type spell struct {
+// A feedSession lasts from opening the feed to closing it, over any reconnects.
+type feedSession struct {
+	ctx     context.Context
 	stop    context.CancelFunc
-	settle  func()
-	settled chan struct{} // closed when the first socket is ready or has failed
+	settled chan struct{} // closed when the first socket is ready, or has failed
 	ended   chan struct{}
 }
 
 func newFeed(c *Conn) (*feed, error) {
 	o := &c.options
 	u, err := link.ParseURL(o.EventsURL, "wss", "ws")
+	if err != nil {
+		return nil, err
+	}
+	if u.Scheme == "ws" && o.TLS != nil {
+		return nil, errors.New("a TLS configuration needs a wss:// URL; ws:// would send the token unencrypted")
+	}
 	return &feed{
 		conn: c, url: u, link: link.New(o.Keepalive, o.Logger, o.OnState, o.OnFrame),
-		wait: cmp.Or(o.FeedWait, time.Second), idleTimeout: cmp.Or(o.FeedIdleTimeout, 30*time.Second),
-	}, err
+		wait: backoff.OrDefault(o.FeedWait, time.Second), idleTimeout: backoff.OrDefault(o.FeedIdleTimeout, 30*time.Second),
+	}, nil
 }
 
 func (f *feed) listen(ctx context.Context, l aichat.Listener) (stop func()) {
-	f.mu.Lock()
-	f.listeners++
-	if f.spell == nil {
-		f.spell = f.open(f.previous)
+	// A socket that was opened with an older token is replaced while no stream depends on it. That works
+	// even with a server that takes only one token on each socket.
+	var stale bool
+	if s := f.socket.Load(); s != nil {
+		token, err := link.Token(ctx, f.conn.options.Token)
+		stale = err == nil && token != s.firstToken
 	}
-	settled := f.spell.settled
+
+	f.mu.Lock()
+	if stale && f.listeners == 0 {
+		f.session.stop()
+	}
+	f.listeners++
+	if f.session == nil || f.session.ctx.Err() != nil {
+		f.session = f.open(f.session)
+	}
+	settled := f.session.settled
 	f.mu.Unlock()
 
 	select {
@@ -72,20 +85,20 @@ func (f *feed) listen(ctx context.Context, l aichat.Listener) (stop func()) {
 	})
 }
 
-func (f *feed) open(previous *spell) *spell {
-	ctx, stop := context.WithCancel(f.conn.ctx)
-	s := &spell{stop: stop, settled: make(chan struct{}), ended: make(chan struct{})}
-	s.settle = sync.OnceFunc(func() { close(s.settled) })
+func (f *feed) open(previous *feedSession) *feedSession {
+	s := &feedSession{settled: make(chan struct{}), ended: make(chan struct{})}
+	s.ctx, s.stop = context.WithCancel(f.conn.ctx)
+	settle := sync.OnceFunc(func() { close(s.settled) })
 	go func() {
 		defer close(s.ended)
-		defer s.settle()
 		if previous != nil {
-			<-previous.ended // so that its last word on the link does not follow our first
+			<-previous.ended // its report that the link is closed must come before our first
 		}
-		f.link.Maintain(ctx, func() error {
-			defer s.settle()
-			return f.serve(ctx, s.settle)
-		})
+		for again := true; again; {
+			err := f.serve(s.ctx, settle)
+			settle()
+			again = f.link.WaitToReconnect(s.ctx, err)
+		}
 	}()
 	return s
 }
@@ -93,65 +106,59 @@ func (f *feed) open(previous *spell) *spell {
 func (f *feed) release() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.listeners--; f.listeners > 0 || f.spell == nil {
-		return
-	}
-	if f.idle == nil {
-		f.idle = time.AfterFunc(f.idleTimeout, f.shutIfIdle)
-	} else {
+	f.listeners--
+	switch {
+	case f.listeners > 0 || f.session.ctx.Err() != nil:
+	case f.idle == nil:
+		f.idle = time.AfterFunc(f.idleTimeout, f.stopIfIdle)
+	default:
 		f.idle.Reset(f.idleTimeout)
 	}
 }
 
-func (f *feed) shutIfIdle() {
+func (f *feed) stopIfIdle() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.listeners == 0 {
-		f.shut()
+		f.session.stop()
 	}
 }
 
+// close waits for the closing handshake, which the end of the Conn's context has begun. A program that
+// exits right after Close would otherwise cut it short.
 func (f *feed) close() {
 	f.mu.Lock()
-	defer f.mu.Unlock()
 	if f.idle != nil {
 		f.idle.Stop()
 	}
-	f.shut()
-}
-
-func (f *feed) shut() {
-	if f.spell != nil {
-		f.spell.stop()
-		f.previous, f.spell = f.spell, nil
+	session := f.session
+	f.mu.Unlock()
+	if session != nil {
+		select {
+		case <-session.ended:
+		case <-time.After(closeTimeout):
+		}
 	}
 }
 
-// observe watches the calls for the sign that an open socket is of no use: a
-// question was accepted, no event followed, and a stream has begun to poll.
-func (f *feed) observe(command string, reply *aichat.Reply) {
-	if f.carries.Load() || reply.Status/100 != 2 {
-		return
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	switch {
-	case f.silent || !f.link.Live():
-	case command == "AIChatSendMessage" && f.askedAt.IsZero():
-		f.askedAt = time.Now()
-	case command == "AIChatGetRun" && !f.askedAt.IsZero() && time.Since(f.askedAt) >= f.wait:
-		f.silent = true
-		f.link.Report(aichat.ConnState{Status: aichat.StatusSilent, Err: errSilent})
+// beforeRequest lets the socket present the token that a question or a poll is about to carry.
+func (f *feed) beforeRequest(ctx context.Context, req *aichat.Request, token string) {
+	switch s := f.socket.Load(); {
+	case s == nil:
+	case req.Poll:
+		s.present(token)
+	case req.Command == sendMessageCommand:
+		s.beforeQuestion(ctx, token)
 	}
 }
 
-// setCarries starts the watch afresh for a new socket, or ends it.
-func (f *feed) setCarries(carries bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.silent && carries {
-		f.link.Report(aichat.ConnState{Status: aichat.StatusConnected})
+// afterReply lets the socket notice that it carries none of our events.
+func (f *feed) afterReply(req *aichat.Request) {
+	switch s := f.socket.Load(); {
+	case s == nil:
+	case req.Poll:
+		s.afterPoll()
+	case req.Command == sendMessageCommand:
+		s.afterQuestion()
 	}
-	f.carries.Store(carries)
-	f.askedAt, f.silent = time.Time{}, false
 }

@@ -128,7 +128,8 @@ func TestRequestsOnTheWire(t *testing.T) {
 	assert.Equal(t, []string{
 		"GET /api%2Fv1/ai/chat/conversation?conversationId=a%2Fb%3Fc%26d%3De%23f%0Ag%20%2B%25&limit=50",
 		"GET /api%2Fv1/ai/manager/notifications?limit=200&offset=0&" + brackets.Replace(
-			"where[0][0]=state&where[0][1]=%3D&where[0][2]=pending&whereIn[0][0]=login&whereIn[0][1][0]=1&whereIn[0][1][1]=2"),
+			"where[0][0]=state&where[0][1]=%3D&where[0][2]=pending&whereIn[0][0]=login&whereIn[0][1][0]=1&whereIn[0][1][1]=2") +
+			` {"limit":200,"offset":0,"where":[["state","=","pending"]],"whereIn":[["login",[1,2]]]}`,
 		`PUT /api%2Fv1/ai/chat/conversation {"conversationId":"c","title":""}`,
 		"DELETE /api%2Fv1/ai/chat/conversation?conversationId=c&hard=true",
 	}, s.take())

@@ -12,6 +12,7 @@ import (
 	"github.com/go-faster/jx"
 
 	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/internal/link"
 )
 
 var methods = []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}
@@ -50,21 +51,28 @@ func (c *Conn) target(req *aichat.Request) (target, error) {
 	case len(req.Data) == 0:
 		t.body = []byte("{}")
 	}
+	t.body = link.WithLogin(t.body, c.options.Login)
 
 	path := strings.TrimPrefix(route.Path, "/")
 	var err error
 	if strings.Contains(path, "{") {
-		if path, t.body, err = fillPath(path, t.body); err != nil {
+		path, t.body, err = fillPath(path, t.body)
+		if err != nil {
 			return t, err
 		}
 	}
 	t.url.RawPath = strings.TrimSuffix(c.base.EscapedPath(), "/") + "/" + path
-	if t.url.Path, err = url.PathUnescape(t.url.RawPath); err != nil {
+	t.url.Path, err = url.PathUnescape(t.url.RawPath)
+	if err != nil {
 		return t, fmt.Errorf("the route's path: %w", err)
 	}
 	if route.Method == http.MethodGet || route.Method == http.MethodDelete {
-		t.url.RawQuery, err = encodeQuery(t.body)
-		t.body = nil
+		var nested bool
+		t.url.RawQuery, nested, err = encodeQuery(t.body)
+		getBody := c.options.GetBody
+		if route.Method == http.MethodDelete || getBody == GetBodyNever || getBody == GetBodyNested && !nested {
+			t.body = nil
+		}
 	}
 	return t, err
 }
@@ -100,17 +108,17 @@ func fillPath(path string, data []byte) (string, []byte, error) {
 }
 
 // encodeQuery writes a JSON object as the platform's query: nested values have
-// indexed brackets, as in where[0][0]=state.
-func encodeQuery(data []byte) (string, error) {
+// indexed brackets, as in where[0][0]=state. It reports whether there are any.
+func encodeQuery(data []byte) (_ string, nested bool, _ error) {
 	var q query
 	q.Grow(len(data))
 	if jx.DecodeBytes(data).Obj(func(d *jx.Decoder, name string) error { return q.add(d, escape(name), 0) }) != nil {
 		if q.refusal != nil {
-			return "", q.refusal
+			return "", false, q.refusal
 		}
-		return "", errNotObject
+		return "", false, errNotObject
 	}
-	return q.String(), nil
+	return q.String(), q.nested, nil
 }
 
 // Each value repeats the names above it, so both are bounded.
@@ -121,6 +129,7 @@ const (
 
 type query struct {
 	strings.Builder
+	nested  bool
 	refusal error
 }
 
@@ -129,6 +138,7 @@ func (q *query) add(d *jx.Decoder, key string, depth int) error {
 		q.refusal = fmt.Errorf("the query is nested over %d deep, or is over %d bytes", maxQueryDepth, maxQuerySize)
 		return q.refusal
 	}
+	q.nested = q.nested || depth > 0
 	switch d.Next() {
 	case jx.Object:
 		return d.Obj(func(d *jx.Decoder, name string) error { return q.add(d, key+"%5B"+escape(name)+"%5D", depth+1) })
@@ -149,7 +159,7 @@ func (q *query) add(d *jx.Decoder, key string, depth int) error {
 	return err
 }
 
-// escape writes a space as %20, which unlike + every server reads as one.
+// escape writes a space as %20 and not as +, which some servers do not read as a space.
 func escape(s string) string { return strings.ReplaceAll(url.QueryEscape(s), "+", "%20") }
 
 // scalar reads a string without its quotes, null as nothing, and the rest as it is.

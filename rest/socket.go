@@ -6,9 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -20,178 +19,190 @@ import (
 )
 
 const (
-	readBufferSize = 16 << 10
+	// closeTimeout is how long the server gets to answer our Close frame.
+	closeTimeout = 500 * time.Millisecond
 	// maxKeptMessage is the largest buffer for messages that is used again.
 	maxKeptMessage = 64 << 10
 )
 
-// serve runs one WebSocket until it fails or ctx ends. It calls settle once
-// events can be expected.
-func (f *feed) serve(ctx context.Context, settle func()) error {
-	ctx, kill := context.WithCancelCause(ctx)
-	defer kill(nil)
-	ws, token, err := f.dial(ctx)
+// A socket is one WebSocket connection of a feed.
+type socket struct {
+	feed       *feed
+	ws         *websocket.Conn
+	firstToken string
+	ctx        context.Context // ends when the socket is given up
+	kill       context.CancelCauseFunc
+	writing    chan struct{} // holds a value during a write, as gorilla allows only one at a time
+	heardEvent atomic.Bool   // since the last question was sent
+
+	mu       sync.Mutex
+	token    string          // the last that was presented
+	pongWait context.Context // ends when the server has read that token, or has had time to
+	gotPong  context.CancelFunc
+	askedAt  time.Time // of the first question that no event has followed
+	silent   bool      // StatusSilent has been reported
+}
+
+// serve runs one WebSocket until it fails or feedCtx ends. It calls ready once events can be expected.
+func (f *feed) serve(feedCtx context.Context, ready func()) error {
+	ws, stream, token, err := f.dial(feedCtx)
 	if err != nil {
 		return err
 	}
-	ws.SetReadLimit(int64(f.conn.options.MaxBodySize))
-	if err := f.greet(ws, token); err != nil {
-		return fmt.Errorf("WebSocket connection lost: %w", err)
-	}
-	f.setCarries(false)
+	s := &socket{feed: f, ws: ws, firstToken: token, writing: make(chan struct{}, 1)}
+	s.ctx, s.kill = context.WithCancelCause(context.Background())
+	defer s.kill(nil)
+	context.AfterFunc(s.ctx, func() { ws.Close() })
+	defer context.AfterFunc(feedCtx, s.sayGoodbye)()
 
-	// The pong shows that the server has read the greeting, but is not required.
-	var once sync.Once
-	ready := func() {
-		once.Do(func() {
-			f.link.SetLive(true)
-			f.link.Report(aichat.ConnState{Status: aichat.StatusConnected})
-			settle()
-		})
-	}
-	defer once.Do(func() {}) // the timer must not call a dead socket live
-	defer time.AfterFunc(f.wait, ready).Stop()
-
-	// After the greeting only the watchdog writes, as gorilla allows one writer.
-	watchdog := f.link.Watch(func() {
-		if err := f.write(ws, []byte("ping")); err != nil {
-			kill(err)
-		}
-	}, kill)
+	watchdog := f.link.Watch(func() { s.write([]byte("ping")) }, s.kill)
 	defer watchdog.Stop()
+	stream.onRead = watchdog.Heard // any bytes are a sign of life: control frames, or part of a long message
 
-	err = f.read(ws, token, watchdog, ready)
+	acknowledged := s.present(token)
+	f.socket.Store(s)
+	defer f.socket.Store(nil)
+	var announcing sync.WaitGroup
+	announcing.Go(func() {
+		<-acknowledged
+		s.announce()
+		ready()
+	})
+
+	err = s.read()
+	err = cmp.Or(context.Cause(s.ctx), err)
+	s.kill(err)
+	announcing.Wait()
 	if _, refused := errors.AsType[*aichat.Error](err); refused {
 		return err
 	}
 	if closing, ok := errors.AsType[*websocket.CloseError](err); ok {
-		closing.Text = string(link.Redact([]byte(closing.Text), token))
+		closing.Text = string(s.redact([]byte(closing.Text)))
 	}
-	return fmt.Errorf("WebSocket connection lost: %w", cmp.Or(context.Cause(ctx), err))
+	return fmt.Errorf("WebSocket connection lost: %w", err)
 }
 
-// dial opens a WebSocket that is closed when ctx ends.
-func (f *feed) dial(ctx context.Context) (ws *websocket.Conn, token string, err error) {
-	dialCtx, cancel := context.WithTimeout(ctx, f.link.Keepalive.Timeout)
-	defer cancel()
-	if token, err = link.Token(dialCtx, f.conn.options.Token); err != nil {
-		return nil, "", err
+// sayGoodbye begins the closing handshake of RFC 6455. The server's answer ends the reader.
+func (s *socket) sayGoodbye() {
+	defer time.AfterFunc(closeTimeout, func() { s.kill(aichat.ErrClosed) }).Stop()
+	goodbye := websocket.FormatCloseMessage(websocket.CloseNormalClosure, "")
+	if err := s.ws.WriteControl(websocket.CloseMessage, goodbye, time.Now().Add(closeTimeout)); err != nil {
+		s.kill(err)
 	}
-	ws, resp, err := f.dialer(ctx).DialContext(dialCtx, f.url.String(), nil) //nolint:bodyclose // gorilla has read it
-	switch {
-	case err == nil:
-		return ws, token, nil
-	case resp != nil: // gorilla says only "bad handshake"
-		return nil, "", &aichat.Error{Command: "WebSocket", Status: resp.StatusCode, Message: "the upgrade was refused"}
-	}
-	return nil, "", fmt.Errorf("no WebSocket connection to %s: %w", f.url.Host, unquoted(err))
+	<-s.ctx.Done()
 }
 
-// dialer leaves compression off, for the read limit would not bound it.
-func (f *feed) dialer(ctx context.Context) *websocket.Dialer {
-	dial, config, proxy := f.conn.options.Dial, f.conn.options.TLS, http.ProxyFromEnvironment
-	if t, ok := f.conn.client.Transport.(*http.Transport); ok {
-		t = t.Clone() // reading its TLS configuration would race with its first use
-		config, proxy = cmp.Or(config, t.TLSClientConfig), t.Proxy
-		if dial == nil {
-			dial = t.DialContext
-		}
+// present sends a token, unless it was the last one sent. The channel that it returns is closed when a pong
+// shows that the server has read the token. No pong is required, so it is also closed after FeedWait.
+func (s *socket) present(token string) <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.pongWait == nil || token != s.token {
+		s.token = token
+		s.pongWait, s.gotPong = context.WithTimeout(s.ctx, s.feed.wait)
+		go s.greet(token)
 	}
-	if dial == nil {
-		dial = new(net.Dialer).DialContext
-	}
-	if config = config.Clone(); config != nil {
-		config.NextProtos = nil // net/http may have added h2, which has no upgrade
-	}
-	return &websocket.Dialer{
-		TLSClientConfig: config, Proxy: proxy, ReadBufferSize: readBufferSize, WriteBufferSize: 512,
-		// gorilla ignores cancellation while it waits for the upgrade.
-		NetDialContext: func(dialCtx context.Context, network, address string) (net.Conn, error) {
-			socket, err := dial(dialCtx, network, address)
-			if err == nil {
-				context.AfterFunc(ctx, func() { socket.Close() })
-			}
-			return socket, err
-		},
-	}
+	return s.pongWait.Done()
 }
 
-// greet sends what the platform's newer servers need; older ones pass over the
-// second message.
-func (f *feed) greet(ws *websocket.Conn, token string) error {
+// greet sends what the platform's newer servers need. Older ones ignore the second message.
+func (s *socket) greet(token string) {
 	type greeting struct {
 		Authorization *string `json:"authorization,omitzero"`
 		Event         string  `json:"event,omitzero"`
 		Login         int64   `json:"active_login,omitzero"`
 	}
-	for _, g := range []greeting{{Authorization: &token}, {Event: "account.switch", Login: f.conn.options.Login}} {
-		message, err := codec.Marshal(g)
-		if err == nil {
-			err = f.write(ws, message)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return f.write(ws, []byte("ping"))
+	// Neither can fail, for link.Token has checked that the token is UTF-8.
+	authorization, _ := codec.Marshal(greeting{Authorization: &token})
+	accountSwitch, _ := codec.Marshal(greeting{Event: "account.switch", Login: s.feed.conn.options.Login})
+	s.write(authorization, accountSwitch, []byte("ping"))
 }
 
-func (f *feed) write(ws *websocket.Conn, message []byte) error {
-	if err := ws.SetWriteDeadline(time.Now().Add(f.link.Keepalive.Timeout)); err != nil {
-		return err
+// write sends text messages, and gives the socket up if that fails or takes too long.
+func (s *socket) write(messages ...[]byte) {
+	timeout := s.feed.link.Keepalive.Timeout
+	defer time.AfterFunc(timeout, func() { s.kill(fmt.Errorf("a write took over %v", timeout)) }).Stop()
+	s.writing <- struct{}{}
+	defer func() { <-s.writing }()
+	for _, message := range messages {
+		// After a failure the reader fails too, and it knows better why: the server may have sent a refusal.
+		if s.ws.WriteMessage(websocket.TextMessage, message) != nil {
+			return
+		}
 	}
-	return ws.WriteMessage(websocket.TextMessage, message)
 }
 
-func (f *feed) read(ws *websocket.Conn, token string, watchdog *link.Watchdog, ready func()) error {
-	var sorted frame.Frame
+// read handles messages until the socket fails.
+func (s *socket) read() error {
+	var f frame.Frame
 	var buf bytes.Buffer
 	for {
-		if buf.Reset(); buf.Cap() > maxKeptMessage {
+		buf.Reset()
+		if buf.Cap() > maxKeptMessage {
 			buf = bytes.Buffer{}
-			sorted.Release()
+			f.Release()
 		}
-		_, r, err := ws.NextReader()
+		_, r, err := s.ws.NextReader()
 		if err == nil {
 			_, err = buf.ReadFrom(r)
 		}
+		if err == nil {
+			err = s.handle(&f, bytes.TrimSpace(buf.Bytes()))
+		}
 		if err != nil {
 			return err
-		}
-		watchdog.Heard()
-
-		message := bytes.TrimSpace(buf.Bytes())
-		if string(message) == "pong" {
-			ready()
-			continue
-		}
-		if len(message) == 0 {
-			continue
-		}
-		switch f.link.Sort(&sorted, message) {
-		case frame.Event:
-			if !f.carries.Load() {
-				f.setCarries(true)
-			}
-		case frame.Authorization:
-			if err := refusal(link.Redact(message, token)); err != nil {
-				return err
-			}
-		case frame.Reply:
-			f.link.PassOn(message)
 		}
 	}
 }
 
-// refusal reads the server's verdict on the token.
-func refusal(message []byte) error {
-	var verdict struct {
+// handle returns an error if the message refuses the token. f is the reader's scratch space.
+func (s *socket) handle(f *frame.Frame, message []byte) error {
+	l := s.feed.link
+	if len(message) == 0 {
+		return nil
+	}
+	if string(message) == "pong" {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.gotPong()
+		return nil
+	}
+	switch f.Read(message) {
+	case frame.Event:
+		l.Deliver(&f.Event)
+		if !s.heardEvent.Load() {
+			s.onFirstEvent()
+		}
+	case frame.Malformed:
+		l.Skip("is not JSON, or is nested too deep")
+	case frame.Authorization:
+		if code, refused := refusal(s.redact(message)); refused {
+			return &aichat.Error{Command: "WebSocket", Code: code, Err: aichat.ErrUnauthorized}
+		}
+	case frame.AccountSwitch:
+		if code, refused := refusal(s.redact(message)); refused {
+			s.onSwitchRefused(code)
+		}
+		l.PassOn(message)
+	default:
+		l.PassOn(message)
+	}
+	return nil
+}
+
+// refusal reads the server's answer to a part of the greeting. No answer is required, so one that cannot be
+// read is not a refusal.
+func refusal(message []byte) (code string, refused bool) {
+	var answer struct {
 		Success *bool  `json:"success"`
 		Error   string `json:"error"`
 	}
-	_ = codec.Unmarshal(message, &verdict) // a verdict is never required, so an odd one is none
-	if verdict.Success == nil || *verdict.Success {
-		return nil
-	}
-	return &aichat.Error{Command: "WebSocket", Code: verdict.Error, Err: aichat.ErrUnauthorized}
+	_ = codec.Unmarshal(message, &answer)
+	return answer.Error, answer.Success != nil && !*answer.Success
+}
+
+func (s *socket) redact(message []byte) []byte {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return link.Redact(link.Redact(message, s.token), s.firstToken)
 }

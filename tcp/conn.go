@@ -1,214 +1,149 @@
-// Package tcp is the [aichat.Transport] over the platform's TCP protocol, with
-// or without TLS.
+// Package tcp is the [aichat.Transport] over the platform's TCP protocol, with or without TLS.
 //
-// One connection carries any number of calls at once, and the events of their
-// answers. It is watched for silence and dialled again when it breaks. Calls
-// wait for that, and are sent again if their retry class allows.
+// One connection carries any number of calls at once, and the events of their answers.
+// [Dial] opens a connection, watches it for silence, and dials again when it breaks. Calls
+// wait for that, and are sent again if their retry class allows. [NewExternal] works over a
+// connection that the program already holds. With either, [Conn.User] lets any number of
+// users share the connection.
 package tcp
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
-	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/internal/frame"
 	"github.com/aichat/aichat/internal/link"
 	"github.com/aichat/aichat/internal/retry"
+	"github.com/aichat/aichat/internal/router"
+	"github.com/aichat/aichat/internal/sharing"
+	"github.com/aichat/aichat/internal/throttle"
 )
 
 // Options configure a [Conn]. Most programs set only Token.
 type Options struct {
+	// Token is the connection's own identity. It may be nil if all calls go through [Conn.User].
 	Token aichat.TokenSource
-	// TLS is for a tls:// URL. By default the server is verified against the
-	// system's roots.
+	// Login is the account that requests are about. A customer's token needs it, and an
+	// account's own token does not.
+	Login int64
+	// TLS is for a tls:// URL. By default the server is verified against the system's roots.
 	TLS *tls.Config
 	// Dial opens the socket, beneath any TLS.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
-	// Logger gets no token and no frame. The default is silent.
+	// Logger is never given a token or a frame. The default is silent.
 	Logger *slog.Logger
 
 	// OnState is told when the connection comes and goes.
 	OnState func(aichat.ConnState)
-	// OnFrame gets the platform's other traffic, such as quotes, unchecked and to
-	// keep. Some of it holds passwords.
+	// OnFrame gets the platform's other traffic, such as quotes. It is not validated, and
+	// some of it holds passwords. The callback may keep the slice.
 	//
-	// Each callback runs on a goroutine of its own, in order, and may use the
-	// client. If it falls 1,024 calls behind, the oldest are dropped and counted.
+	// Each callback runs on a goroutine of its own, in order, and may use the client. If
+	// it falls 1,024 calls behind, the oldest are dropped and counted in [Conn.Stats].
 	OnFrame func(frame []byte)
 
 	Retry     aichat.RetryPolicy
 	Keepalive aichat.Keepalive
-	// MaxFrameSize bounds a frame in either direction. The default is 16 MiB, and
-	// the most is 256 MiB.
+	// MaxFrameSize limits a frame in either direction. The default is 16 MiB, and the most
+	// is 256 MiB.
 	MaxFrameSize int
 }
 
-// A Conn is a connection to the platform that mends itself.
+// A Conn is a connection to the platform. It outlives the sockets that carry it.
 type Conn struct {
-	address string
-	options Options // with TLS nil for tcp://
-	link    *link.Link
-	lastID  atomic.Uint64
-	ctx     context.Context // ends with Close
-	cancel  context.CancelFunc
+	options  Options
+	link     *link.Link
+	self     user // the identity of the Conn's own calls; its context ends with Close
+	idPrefix string
+	lastID   atomic.Uint32
 
-	session atomic.Pointer[session] // nil while there is none
+	// These are shared by all the users of the connection.
+	budget      retry.Budget
+	polls       throttle.Limiter
+	usersRouter func() *router.Router
 
-	mu        sync.Mutex
-	connected chan struct{} // closed when the next session begins
-	trouble   error         // why there is no session
+	session atomic.Pointer[session] // nil while the connection is down; set under mu
+
+	mu        sync.Mutex       // also guards the sessions and the calls
+	calls     map[uint32]*call // those that have been sent and have not returned
+	trouble   error            // why the connection is down
+	connected chan struct{}    // closed when the next session begins
+	overdue   *time.Timer      // runs checkOverdue; nil when there are no calls to check
 }
 
 var _ aichat.Transport = (*Conn)(nil)
 
-// Dial connects to tls://host:port or tcp://host:port. It fails if the first
-// attempt does; ctx covers only that. A refused token shows at the first call.
-func Dial(ctx context.Context, url string, options Options) (*Conn, error) {
-	c, err := newConn(url, options)
-	if err != nil {
-		return nil, fmt.Errorf("aichat: %w", err)
-	}
-	s, err := c.connect(ctx)
-	if err != nil {
-		c.cancel()
-		return nil, fmt.Errorf("aichat: %w", err)
-	}
-	go c.link.Maintain(c.ctx, func() (err error) {
-		if s == nil {
-			s, err = c.connect(c.ctx)
-		}
-		if err == nil {
-			err = c.serve(s)
-		}
-		s = nil
-		c.setSession(nil, err)
-		return err
-	})
-	return c, nil
-}
-
-func newConn(url string, options Options) (*Conn, error) {
-	u, err := link.ParseURL(url, "tls", "tcp")
-	switch {
-	case err != nil:
-		return nil, err
-	case u.Port() == "":
-		return nil, errors.New("the URL has no port")
-	case u.Scheme == "tcp" && options.TLS != nil:
-		return nil, errors.New("a TLS configuration needs a tls:// URL; tcp:// would send the token unencrypted")
-	case u.Scheme == "tls":
-		options.TLS = cmp.Or(options.TLS.Clone(), &tls.Config{})
-		options.TLS.ServerName = cmp.Or(options.TLS.ServerName, u.Hostname())
-	}
-	if options.Dial == nil {
-		options.Dial = new(net.Dialer).DialContext
-	}
+func newConn(options Options) *Conn {
 	options.Retry = retry.WithDefaults(options.Retry)
 	options.MaxFrameSize = frame.Limit(options.MaxFrameSize)
-
 	c := &Conn{
-		address: u.Host, options: options, connected: make(chan struct{}),
+		options: options, idPrefix: newIDPrefix(), calls: map[uint32]*call{}, connected: make(chan struct{}),
 		link: link.New(options.Keepalive, options.Logger, options.OnState, options.OnFrame),
 	}
-	c.lastID.Store(rand.Uint64())
-	c.ctx, c.cancel = context.WithCancel(context.Background())
-	return c, nil
+	c.self = user{conn: c, token: options.Token, login: options.Login}
+	c.self.ctx, c.self.cancel = context.WithCancel(context.Background())
+	c.usersRouter = sync.OnceValue(func() *router.Router {
+		shared := new(router.Router)
+		c.link.Listen(shared)
+		return shared
+	})
+	return c
 }
 
-// Listen implements [aichat.Transport].
-func (c *Conn) Listen(_ context.Context, l aichat.Listener) (stop func()) { return c.link.Listen(l) }
+// Do implements [aichat.Transport].
+func (c *Conn) Do(ctx context.Context, req *aichat.Request) (*aichat.Reply, error) {
+	return c.self.Do(ctx, req)
+}
 
-// Stats returns what the connection has had to pass over.
+// Listen implements [aichat.Transport]. The listener gets every event of the AI module that
+// comes on the connection.
+func (c *Conn) Listen(ctx context.Context, l aichat.Listener) (stop func()) {
+	sharing.From(ctx).Limiter = &c.polls
+	return c.link.Listen(l)
+}
+
+// Stats returns what the connection has had to skip.
 func (c *Conn) Stats() aichat.ConnStats { return c.link.Stats() }
 
-// Close ends every call with [aichat.ErrClosed]. It may be called more than
-// once, and from a callback.
+// Close ends every call with [aichat.ErrClosed], the calls of its users too. It may be called
+// more than once, and from a callback.
 func (c *Conn) Close() error {
-	c.cancel()
+	c.self.cancel()
+	c.endCalls()
 	if s := c.session.Load(); s != nil {
-		s.kill(aichat.ErrClosed)
+		c.endSession(s, aichat.ErrClosed)
+	}
+	c.link.SetLive(false)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.overdue != nil {
+		c.overdue.Stop()
 	}
 	return nil
 }
 
-func (c *Conn) connect(ctx context.Context) (*session, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.link.Keepalive.Timeout)
-	defer cancel()
-	token, err := link.Token(ctx, c.options.Token)
-	if err != nil {
-		return nil, err
-	}
-	socket, err := c.options.Dial(ctx, "tcp", c.address)
-	if err != nil {
-		return nil, fmt.Errorf("no connection to %s: %w", c.address, err)
-	}
-	stream := socket
-	if c.options.TLS != nil {
-		secure := tls.Client(socket, c.options.TLS)
-		if err := secure.HandshakeContext(ctx); err != nil {
-			socket.Close()
-			return nil, fmt.Errorf("no TLS connection to %s: %w", c.address, err)
-		}
-		stream = secure
-	}
-	s := newSession(socket, stream, c.link.Keepalive.Timeout)
-	// We assume that the server learns whose events to send from a request's token.
-	s.send(c.ping(token))
+// beginSession starts to send requests over a session. When it goes down, which it may have done
+// already, onDown is called on a goroutine of its own.
+func (c *Conn) beginSession(s *session, onDown func(cause error)) {
 	c.link.SetLive(true)
-	c.setSession(s, nil)
-	c.link.Report(aichat.ConnState{Status: aichat.StatusConnected})
-	return s, nil
-}
-
-// ping returns a request whose reply nobody waits for: any bytes are an answer.
-func (c *Conn) ping(token string) *attempt {
-	return &attempt{id: c.newID(), command: "AIPing", token: token, data: []byte("{}")}
-}
-
-func (c *Conn) newID() uint64 { return c.lastID.Add(1) & idMask }
-
-func (c *Conn) setSession(s *session, trouble error) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.session.Store(s)
-	if c.trouble = trouble; s != nil {
+	if s.err != nil {
+		c.trouble = s.err
+		go onDown(s.err)
+	} else {
+		s.onDown, c.trouble = onDown, nil
+		c.session.Store(s)
 		close(c.connected)
 		c.connected = make(chan struct{})
 	}
-}
-
-// awaitSession waits for a session that still lives.
-func (c *Conn) awaitSession(ctx context.Context) (*session, error) {
-	if s := c.session.Load(); s != nil && s.failure() == nil {
-		return s, nil
-	}
-	for {
-		c.mu.Lock()
-		s, connected, trouble := c.session.Load(), c.connected, c.trouble
-		c.mu.Unlock()
-		if s != nil {
-			trouble = s.failure()
-		}
-		switch {
-		case c.ctx.Err() != nil:
-			return nil, aichat.ErrClosed
-		case trouble == nil:
-			return s, nil
-		case ctx.Err() != nil:
-			return nil, retry.GaveUp(retry.Ended(ctx, false).Err, trouble)
-		}
-		select {
-		case <-connected:
-		case <-ctx.Done():
-		case <-c.ctx.Done():
-		}
+	c.mu.Unlock()
+	if c.self.ctx.Err() != nil { // Close came too early to find the session
+		c.Close()
 	}
 }

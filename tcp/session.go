@@ -3,7 +3,6 @@ package tcp
 import (
 	"errors"
 	"fmt"
-	"net"
 	"runtime"
 	"slices"
 	"sync"
@@ -16,199 +15,184 @@ import (
 	"github.com/aichat/aichat/internal/retry"
 )
 
-const (
-	// maxInline is a write that an empty socket buffer takes without blocking.
-	maxInline = 4 << 10
-	// maxBatch is the size at which waiting frames stop being joined.
-	maxBatch = 64 << 10
-	// maxQueued bounds the requests that wait to be written.
-	maxQueued = 64 << 20
-)
+// maxQueued limits the requests that are waiting to be written.
+const maxQueued = 64 << 20
 
 var errQueueFull = fmt.Errorf("over %d MiB of requests are waiting for the connection", maxQueued>>20)
 
+// maxPooledBatch is the largest write buffer that is used again.
+const maxPooledBatch = 128 << 10
+
 var batches = sync.Pool{New: func() any { return new(jx.Writer) }}
 
-// A session is one socket and the attempts on it. Nothing carries over to the
-// next, so what an old connection delivers late finds no one.
+// A wire is what a session writes to: our own socket, or the program's connection.
+type wire interface {
+	// write is called by one goroutine at a time. An error fails the call of the first frame,
+	// so a wire that takes batches deals with its own. If mayBlock is false, the frames are no
+	// larger than the session's inlineSize, and the server has read all earlier ones.
+	write(frames []byte, mayBlock bool) error
+	// close must not block.
+	close()
+}
+
+// A session is the connection from when it comes up until it goes down. Conn.mu guards its fields.
 type session struct {
-	socket       net.Conn
-	stream       net.Conn // the socket, or TLS over it
-	buffered     bool     // the socket is the kernel's, so it has room for maxInline
-	writeTimeout time.Duration
-	err          atomic.Pointer[error] // set once, under mu
+	wire       wire
+	inlineSize int // the largest write that cannot block once the server has read everything
+	batchSize  int // frames are joined into one write until they reach this size
+	// onDown, if it is set, is called once when the session stops taking requests.
+	onDown func(cause error)
 
-	mu       sync.Mutex
-	pending  map[uint64]*attempt
-	queue    []*attempt // not yet written
-	queued   int        // their size
-	flushing bool
-	written  uint64 // frames
-	answered uint64 // the latest frame that the server has shown it has read
-	alarm    retry.Alarm
+	queue       []*call // their frames are not written yet
+	queuedBytes int
+	flushing    bool
+	written     uint64 // the number of frames
+	answered    uint64 // the position of the latest frame that the server has shown it has read
+
+	err          error       // why it takes no more requests
+	down         atomic.Bool // err is set; the reader checks this without the lock
+	awaitedCalls int         // once retired: the calls for whose replies it is kept open
 }
 
-func newSession(socket, stream net.Conn, writeTimeout time.Duration) *session {
-	_, buffered := socket.(*net.TCPConn)
-	s := &session{socket: socket, stream: stream, buffered: buffered, writeTimeout: writeTimeout, pending: map[uint64]*attempt{}}
-	s.alarm.Sweep = s.sweep
-	return s
-}
-
-// send queues an attempt and never blocks.
+// enqueue adds a frame for the call to the session's queue. The caller holds the lock.
 //
-// When the server has read all that went before, the write cannot block either,
-// and the caller does it, which saves a hand-off. Otherwise a goroutine does,
-// joining all that is waiting by then into one write.
-func (s *session) send(a *attempt) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := s.failure(); err != nil {
-		s.finish(a, lost(err))
-		return
-	}
-	if s.queued > maxQueued {
-		s.finish(a, retry.Outcome{Err: errQueueFull, Final: true})
-		return
-	}
-	if a.done != nil {
-		s.pending[a.id] = a
-		s.alarm.Set(a.overdueAt)
-	}
-	s.queue, s.queued = append(s.queue, a), s.queued+a.size()
+// When the write cannot block, the caller does it, which saves a switch of goroutines.
+// Otherwise a goroutine does, and joins all that is waiting by then into one write.
+func (c *Conn) enqueue(s *session, call *call) {
+	call.queued = true
+	s.queue = append(s.queue, call)
+	s.queuedBytes += call.size()
 	if s.flushing {
 		return
 	}
 	s.flushing = true
-	if s.buffered && s.answered == s.written && s.queued <= maxInline {
-		s.writeBatch()
+	if s.answered == s.written && s.queuedBytes <= s.inlineSize {
+		c.writeBatch(s, false)
 	}
-	if s.flushing = len(s.queue) > 0; s.flushing {
-		go s.flush()
+	s.flushing = len(s.queue) > 0
+	if s.flushing {
+		go c.flush(s)
 	}
 }
 
-// lost is the outcome of an attempt whose session has ended.
-func lost(err error) retry.Outcome {
-	return retry.Outcome{Err: err, Final: errors.Is(err, aichat.ErrClosed)}
+func (s *session) dequeue(call *call) {
+	i := slices.Index(s.queue, call)
+	s.queue = slices.Delete(s.queue, i, i+1)
+	s.queuedBytes -= call.size()
+	call.queued = false
 }
 
-func (s *session) flush() {
+func (c *Conn) flush(s *session) {
 	for more := true; more; {
-		runtime.Gosched() // callers that are ready to run join this write
-		// A deadline fails only on a closed socket, which the write reports.
-		_ = s.stream.SetWriteDeadline(time.Now().Add(s.writeTimeout))
-		s.mu.Lock()
-		s.writeBatch()
-		if more = len(s.queue) > 0; !more {
-			_ = s.stream.SetWriteDeadline(time.Time{})
-			s.flushing = false
-		}
-		s.mu.Unlock()
+		runtime.Gosched() // lets the callers that are ready to run join this write
+		c.mu.Lock()
+		c.writeBatch(s, true)
+		more = len(s.queue) > 0
+		s.flushing = more
+		c.mu.Unlock()
 	}
 }
 
-// writeBatch writes from the head of the queue. It is called with the lock
-// held, and lets go of it while it writes.
-func (s *session) writeBatch() {
+// writeBatch writes from the head of the queue. It is called with the lock held, and lets go of
+// the lock while it writes.
+func (c *Conn) writeBatch(s *session, mayBlock bool) {
+	if len(s.queue) == 0 {
+		return
+	}
 	batch := batches.Get().(*jx.Writer)
-	n := 0
-	for batch.Reset(); n < len(s.queue) && len(batch.Buf) < maxBatch; n++ {
-		a := s.queue[n]
-		a.writeFrame(batch)
+	batch.Reset()
+	now, first, n := time.Now(), s.queue[0], 0
+	for ; n < len(s.queue) && len(batch.Buf) < s.batchSize; n++ {
+		call := s.queue[n]
 		s.written++
-		a.place, s.queued = s.written, s.queued-a.size()
+		s.queuedBytes -= call.size()
+		call.queued, call.sent, call.sentAt, call.position = false, true, now, s.written
+		call.frames = call.frames%maxFrameNumber + 1
+		if call.original == 0 {
+			call.original, call.originalAt = call.frames, now
+		}
+		c.encodeFrame(batch, call)
 	}
 	s.queue = slices.Delete(s.queue, 0, n)
-	s.mu.Unlock()
-	defer s.mu.Lock()
 
-	if n > 0 {
-		if _, err := s.stream.Write(batch.Buf); err != nil {
-			s.kill(err)
-		}
-	}
-	if cap(batch.Buf) <= 2*maxBatch {
+	c.mu.Unlock()
+	err := s.wire.write(batch.Buf, mayBlock)
+	if cap(batch.Buf) <= maxPooledBatch {
 		batches.Put(batch)
 	}
-}
-
-// answer passes a reply to the attempt that waits for it, if one still does.
-func (s *session) answer(id uint64, reply aichat.Reply) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if a := s.pending[id]; a != nil {
-		s.answered, a.reply = max(s.answered, a.place), reply
-		s.finish(a, retry.Outcome{Reply: &a.reply})
+	c.mu.Lock()
+	if err != nil && first.session == s {
+		first.original = 0
+		c.endAttempt(first, retry.Outcome{Err: connectionLost(err)})
 	}
 }
 
-// reject fails the attempt whose reply came but cannot be read.
-func (s *session) reject(id uint64, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if a := s.pending[id]; a != nil {
-		s.finish(a, retry.Outcome{Err: err, Final: true})
+// retireSession stops sending over a session that seems dead, but may only be slow: a server
+// that handles requests in order answers no ping during a long command.
+//
+// New calls go to the next session, and so do those that are safe to repeat. The session stays
+// open for as long as a call that was written to it could still use its reply.
+func (c *Conn) retireSession(s *session, cause error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.takeDown(s, cause) {
+		return
 	}
-}
-
-// withdraw ends an attempt unless it has ended. One that is still queued is
-// never written, so a caller who was told "not sent" can believe it.
-func (s *session) withdraw(a *attempt, o retry.Outcome) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.pending[a.id] == a {
-		s.finish(a, o)
-	}
-}
-
-// sweep ends the attempts whose replies are overdue.
-func (s *session) sweep() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.alarm.Clear()
-	now := time.Now()
-	for _, a := range s.pending {
-		if s.alarm.Overdue(a.overdueAt, now) {
-			s.finish(a, retry.Overdue)
+	for _, call := range c.calls {
+		if call.session != s {
+			continue
+		}
+		if call.sent {
+			call.retired = append(call.retired, s)
+			s.awaitedCalls++
+		}
+		if !call.sent || call.kind == retry.Poll || call.copies < call.copiesLeft {
+			c.endAttempt(call, retry.Outcome{Err: s.err})
 		}
 	}
+	if s.awaitedCalls == 0 {
+		s.wire.close()
+	}
 }
 
-func (s *session) finish(a *attempt, o retry.Outcome) {
-	if o.Sent = a.place > 0; !o.Sent {
-		if i := slices.Index(s.queue, a); i >= 0 {
-			s.queue, s.queued = slices.Delete(s.queue, i, i+1), s.queued-a.size()
+// endSession closes a session, and ends the attempts that are on it.
+func (c *Conn) endSession(s *session, cause error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.takeDown(s, cause)
+	for _, call := range c.calls {
+		if call.session == s {
+			call.original, call.refusal = 0, nil
+			c.endAttempt(call, retry.Outcome{Err: s.err})
 		}
 	}
-	if a.done != nil {
-		delete(s.pending, a.id)
-		a.outcome = o
-		close(a.done)
-	}
+	s.wire.close()
 }
 
-// kill closes the socket and fails every attempt. The first cause stands.
-func (s *session) kill(cause error) {
-	if !errors.Is(cause, aichat.ErrClosed) {
-		cause = fmt.Errorf("connection lost: %w", cause)
+// takeDown stops a session from taking requests, and reports whether it was still taking them.
+// The caller holds the lock.
+func (c *Conn) takeDown(s *session, cause error) bool {
+	if s.err != nil {
+		return false
 	}
-	s.mu.Lock()
-	if s.err.CompareAndSwap(nil, &cause) {
-		s.queue, s.queued = nil, 0
-		s.alarm.Clear()
-		for _, a := range s.pending {
-			s.finish(a, lost(cause))
-		}
+	s.err = connectionLost(cause)
+	s.down.Store(true)
+	for _, call := range s.queue {
+		call.queued = false
 	}
-	s.mu.Unlock()
-	s.socket.Close() // closing the TLS layer instead would write, and could block
+	s.queue, s.queuedBytes = nil, 0
+	if c.session.CompareAndSwap(s, nil) {
+		c.trouble = s.err
+	}
+	if s.onDown != nil {
+		go s.onDown(s.err)
+	}
+	return true
 }
 
-// failure returns why the session has ended, or nil.
-func (s *session) failure() error {
-	if err := s.err.Load(); err != nil {
-		return *err
+func connectionLost(cause error) error {
+	if errors.Is(cause, aichat.ErrClosed) {
+		return cause
 	}
-	return nil
+	return fmt.Errorf("connection lost: %w", cause)
 }

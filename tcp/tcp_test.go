@@ -242,9 +242,10 @@ func TestASilentLinkIsPingedAndReplaced(t *testing.T) {
 			go func() { errs <- call(t.Context(), client, command) }()
 		}
 		time.Sleep(15*time.Second - 1)
-		assert.Len(t, server.Requests("AIPing"), 1)
+		pings := len(server.Requests("AIPing"))
 		time.Sleep(2 * time.Nanosecond)
-		assert.Len(t, server.Requests("AIPing"), 2)
+		assert.Len(t, server.Requests("AIPing"), pings+1)
+		assert.Len(t, server.Requests(safe), 1, "silence is no evidence of a lost reply")
 		for range 2 {
 			err := <-errs
 			require.ErrorContains(t, err, "connection lost: no answer to a ping")
@@ -326,7 +327,7 @@ func TestReconnectsBackOff(t *testing.T) {
 			for i := range len(dials) - 2 {
 				assert.InEpsilon(t, min(500*time.Millisecond<<i, 15*time.Second), dials[i+1].Sub(dials[i]), 0.5)
 			}
-			assert.InEpsilon(t, 500*time.Millisecond, dials[len(dials)-1].Sub(cut), 0.5, "after a healthy spell the delays start over")
+			assert.InEpsilon(t, 500*time.Millisecond, dials[len(dials)-1].Sub(cut), 0.5, "after a connection has lasted, the delays start over")
 		}
 		assert.Greater(t, len(moments), 45)
 	})

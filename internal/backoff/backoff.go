@@ -1,4 +1,5 @@
-// Package backoff computes the delays that an aichat.Backoff describes.
+// Package backoff computes growing delays, and fills in the defaults of options
+// that are durations.
 package backoff
 
 import (
@@ -7,35 +8,43 @@ import (
 	"time"
 )
 
-// Backoff has the fields of aichat.Backoff, which this package cannot import.
-type Backoff interface {
-	~struct {
-		Min, Max time.Duration
-		Jitter   float64
-	}
-}
+// longest caps every duration, so that doubling one or adding it to a time
+// cannot overflow.
+const longest = 365 * 24 * time.Hour
 
-type fields struct {
+// A Policy has the fields of aichat.Backoff, which this package cannot import.
+// Each converts to the other.
+type Policy struct {
 	Min, Max time.Duration
 	Jitter   float64
 }
 
-// Delay returns the wait after n earlier ones.
-func Delay[B Backoff](backoff B, n int) time.Duration {
-	b := fields(backoff)
-	delay := b.Min
-	for ; n > 0 && 0 < delay && delay < b.Max; n-- {
-		delay = min(2*delay, b.Max)
+// Delay returns the wait that follows n earlier ones.
+func (p Policy) Delay(n int) time.Duration {
+	delay := p.Min
+	for ; n > 0 && 0 < delay && delay < p.Max; n-- {
+		delay = min(2*delay, p.Max)
 	}
-	spread := min(max(b.Jitter, 0), 1) * (2*rand.Float64() - 1)
-	return delay + time.Duration(spread*float64(delay))
+	if p.Jitter > 0 {
+		spread := min(p.Jitter, 1) * (2*rand.Float64() - 1)
+		delay += time.Duration(spread * float64(delay))
+	}
+	return delay
 }
 
-// WithDefaults fills a backoff's zero fields.
-func WithDefaults[B Backoff](backoff B, shortest, longest time.Duration, jitter float64) B {
-	b := fields(backoff)
-	b.Max = cmp.Or(b.Max, max(longest, b.Min))
-	b.Min = cmp.Or(b.Min, min(shortest, b.Max))
-	b.Jitter = cmp.Or(b.Jitter, jitter)
-	return B(b)
+// OrDefault returns the policy with the defaults in the fields that are not set.
+func (p Policy) OrDefault(minimum, maximum time.Duration, jitter float64) Policy {
+	p.Max = OrDefault(p.Max, OrDefault(max(maximum, p.Min), maximum))
+	p.Min = OrDefault(p.Min, min(minimum, p.Max))
+	p.Jitter = cmp.Or(p.Jitter, jitter)
+	return p
+}
+
+// OrDefault returns option, or fallback if option is zero or negative. A negative
+// pause would otherwise turn into a loop that never waits.
+func OrDefault(option, fallback time.Duration) time.Duration {
+	if option <= 0 {
+		return fallback
+	}
+	return min(option, longest)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/aichat/aichat/internal/jsonread"
 )
 
-// A Kind says whose business a frame is.
+// A Kind says what a frame is.
 type Kind uint8
 
 // The kinds of frame.
@@ -21,7 +21,8 @@ const (
 	Malformed                 // not JSON, or nested too deep
 	Reply                     // the answer to a request
 	Event                     // an event of the AI module
-	Authorization             // a WebSocket's verdict on the token
+	Authorization             // a WebSocket's answer to the token
+	AccountSwitch             // a WebSocket's answer to the choice of account
 )
 
 // A Frame is the last frame that was read into it. Its fields are lent from
@@ -69,6 +70,8 @@ func (f *Frame) Read(frame []byte) Kind {
 				isEvent = true
 			case string(name) == "authorization":
 				return Authorization
+			case string(name) == "account.switch":
+				return AccountSwitch
 			default:
 				return Foreign
 			}
@@ -110,6 +113,10 @@ func (f *Frame) Read(frame []byte) Kind {
 		if hasData && !dataRead {
 			*d = dataAt
 			_, _ = f.readEventData(d, false)
+		}
+		if hasData && !f.Event.HasDelta {
+			*d = dataAt
+			f.Event.Data, _ = d.Raw()
 		}
 		return Event
 	case isReply && !isEvent:

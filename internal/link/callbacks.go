@@ -11,9 +11,9 @@ const (
 	maxCallbackBytes = 16 << 20
 )
 
-// callbacks runs users' code in order, away from the socket's reader. It has a
+// A callbackQueue runs users' code in order, away from the socket's reader. It has a
 // goroutine only while there is something to run.
-type callbacks struct {
+type callbackQueue struct {
 	dropped atomic.Uint64
 
 	mu      sync.Mutex
@@ -27,7 +27,7 @@ type callback struct {
 	size int
 }
 
-func (c *callbacks) add(size int, run func()) {
+func (c *callbackQueue) add(size int, run func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for len(c.queue) >= maxCallbacks || len(c.queue) > 0 && c.bytes+size > maxCallbackBytes {
@@ -41,14 +41,14 @@ func (c *callbacks) add(size int, run func()) {
 	}
 }
 
-func (c *callbacks) pop() func() {
+func (c *callbackQueue) pop() func() {
 	next := c.queue[0]
 	c.queue[0] = callback{}
 	c.queue, c.bytes = c.queue[1:], c.bytes-next.size
 	return next.run
 }
 
-func (c *callbacks) drain() {
+func (c *callbackQueue) drain() {
 	c.mu.Lock()
 	for len(c.queue) > 0 {
 		run := c.pop()

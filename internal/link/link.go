@@ -1,10 +1,9 @@
-// Package link is what a TCP connection and a WebSocket feed share: sorting
-// frames to listeners and callbacks, watching for silence, and reconnecting.
+// Package link has what a TCP connection and a WebSocket share: passing frames to listeners
+// and callbacks, watching for silence, pacing reconnects, and presenting a token.
 package link
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -13,35 +12,37 @@ import (
 	"time"
 
 	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/events"
 	"github.com/aichat/aichat/internal/backoff"
-	"github.com/aichat/aichat/internal/frame"
 )
 
-// healthySpell is how long a connection must last for the delays to start over.
-// It is longer than it takes to find a connection silent.
-const healthySpell = 30 * time.Second
+// healthyAge is how long a connection must last for the pauses between reconnects to start
+// over. It is longer than it takes to find that a connection is silent.
+const healthyAge = 30 * time.Second
 
-// A Link is one transport's source of events, across its connections.
+// A Link is one transport's source of events. It outlives the transport's connections.
 type Link struct {
 	Keepalive aichat.Keepalive
 
 	logger  *slog.Logger
 	onState func(aichat.ConnState)
 	onFrame func([]byte)
-	// A flood of frames must not crowd out the news of the connection.
-	states, frames callbacks
+	// The queues are separate so that a flood of frames cannot push out a change of state.
+	states, frames callbackQueue
 	skipped        atomic.Uint64
 
 	mu        sync.Mutex
 	listeners []*aichat.Listener
 	live      bool
+	liveSince time.Time
+	failures  int // connections in a row that failed young
 }
 
 // New returns a link that is down. The logger and the callbacks may be nil.
 func New(keepalive aichat.Keepalive, logger *slog.Logger, onState func(aichat.ConnState), onFrame func([]byte)) *Link {
-	keepalive.PingAfter = cmp.Or(keepalive.PingAfter, 15*time.Second)
-	keepalive.Timeout = cmp.Or(keepalive.Timeout, 10*time.Second)
-	keepalive.Reconnect = backoff.WithDefaults(keepalive.Reconnect, 500*time.Millisecond, 15*time.Second, 0.5)
+	keepalive.PingAfter = backoff.OrDefault(keepalive.PingAfter, 15*time.Second)
+	keepalive.Timeout = backoff.OrDefault(keepalive.Timeout, 10*time.Second)
+	keepalive.Reconnect = aichat.Backoff(backoff.Policy(keepalive.Reconnect).OrDefault(500*time.Millisecond, 15*time.Second, 0.5))
 	return &Link{Keepalive: keepalive, logger: logger, onState: onState, onFrame: onFrame}
 }
 
@@ -62,39 +63,30 @@ func (l *Link) Listen(listener aichat.Listener) (stop func()) {
 func (l *Link) SetLive(live bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	switch {
+	case live == l.live:
+		return
+	case live:
+		l.liveSince = time.Now()
+	case time.Since(l.liveSince) >= healthyAge:
+		l.failures = 0
+	}
 	l.live = live
 	for _, listener := range l.listeners {
 		(*listener).FeedChanged(live)
 	}
 }
 
-// Live reports whether events flow.
-func (l *Link) Live() bool {
+// Deliver passes an event to the listeners.
+func (l *Link) Deliver(e *events.Envelope) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.live
-}
-
-// Sort reads a frame into f, deals with it if it is an event or not ours, and
-// returns its kind.
-func (l *Link) Sort(f *frame.Frame, data []byte) frame.Kind {
-	kind := f.Read(data)
-	switch kind {
-	case frame.Event:
-		l.mu.Lock()
-		for _, listener := range l.listeners {
-			(*listener).Event(&f.Event)
-		}
-		l.mu.Unlock()
-	case frame.Foreign:
-		l.PassOn(data)
-	case frame.Malformed:
-		l.Skip("is not JSON, or is nested too deep")
+	for _, listener := range l.listeners {
+		(*listener).Event(e)
 	}
-	return kind
 }
 
-// PassOn gives a frame that is not ours to the callback for those.
+// PassOn gives a copy of a frame that is not ours to the OnFrame callback.
 func (l *Link) PassOn(data []byte) {
 	if l.onFrame != nil {
 		own := bytes.Clone(data)
@@ -102,8 +94,8 @@ func (l *Link) PassOn(data []byte) {
 	}
 }
 
-// Skip counts a frame that cannot be read. Its bytes are never logged, for
-// some of the platform's frames hold passwords.
+// Skip counts a frame that cannot be read. Its bytes are never logged, because some of the
+// platform's frames hold passwords.
 func (l *Link) Skip(why string) {
 	count := l.skipped.Add(1)
 	if l.logger != nil {
@@ -111,7 +103,7 @@ func (l *Link) Skip(why string) {
 	}
 }
 
-// Report tells the state callback and the logger of a change.
+// Report tells the OnState callback and the logger of a change.
 func (l *Link) Report(state aichat.ConnState) {
 	if l.onState == nil && l.logger == nil {
 		return
@@ -130,30 +122,39 @@ func (l *Link) Report(state aichat.ConnState) {
 	})
 }
 
-// Stats returns what has been passed over so far.
+// Stats returns what has been skipped so far.
 func (l *Link) Stats() aichat.ConnStats {
 	return aichat.ConnStats{SkippedFrames: l.skipped.Load(), DroppedCallbacks: l.states.dropped.Load() + l.frames.dropped.Load()}
 }
 
-// Maintain calls serve, which runs one connection until it fails, again and
-// again until ctx ends.
-func (l *Link) Maintain(ctx context.Context, serve func() error) {
-	defer l.Report(aichat.ConnState{Status: aichat.StatusClosed})
-	for failures := 0; ctx.Err() == nil; failures++ {
-		began := time.Now()
-		err := serve()
-		l.SetLive(false)
-		if ctx.Err() != nil {
-			return
+// WaitToReconnect reports that a connection failed, and waits until it is time to dial
+// again. If ctx ends first, it reports that the link is closed and returns false.
+func (l *Link) WaitToReconnect(ctx context.Context, cause error) bool {
+	l.SetLive(false)
+	l.mu.Lock()
+	delay := backoff.Policy(l.Keepalive.Reconnect).Delay(l.failures)
+	l.failures++
+	l.mu.Unlock()
+
+	if ctx.Err() == nil {
+		l.Report(aichat.ConnState{Status: aichat.StatusDisconnected, Err: cause, RetryIn: delay})
+		if Sleep(ctx, delay) {
+			return true
 		}
-		if time.Since(began) >= healthySpell {
-			failures = 0
-		}
-		delay := backoff.Delay(l.Keepalive.Reconnect, failures)
-		l.Report(aichat.ConnState{Status: aichat.StatusDisconnected, Err: err, RetryIn: delay})
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
-		}
+	}
+	l.mu.Lock()
+	l.failures = 0
+	l.mu.Unlock()
+	l.Report(aichat.ConnState{Status: aichat.StatusClosed})
+	return false
+}
+
+// Sleep waits for the given time, and returns false if ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }

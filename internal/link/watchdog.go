@@ -9,23 +9,27 @@ import (
 	"github.com/aichat/aichat"
 )
 
-// A Watchdog finds a connection that has gone silent without closing.
+// suspensionMargin is how late a timer may fire before we conclude that the process itself
+// was not running. A ping's answer may then be waiting unread, so the ping is repeated.
+const suspensionMargin = time.Second
+
+// A Watchdog notices a connection that has gone silent without closing.
 type Watchdog struct {
 	keepalive aichat.Keepalive
 	ping      func()
-	kill      func(error)
-	start     time.Time
-	heard     atomic.Int64 // the time since start at which bytes last came
+	giveUp    func(error)
+	// Times are kept as the time since start, which fits an atomic integer.
+	start time.Time
+	heard atomic.Int64 // when bytes last came
 
 	mu     sync.Mutex
 	timer  *time.Timer // nil once stopped
 	pinged time.Duration
 }
 
-// Watch calls ping after a silence, and kill if that is met by silence too.
-// Calls of ping never overlap.
-func (l *Link) Watch(ping func(), kill func(error)) *Watchdog {
-	w := &Watchdog{keepalive: l.Keepalive, ping: ping, kill: kill, start: time.Now()}
+// Watch calls ping after a silence, and giveUp if the silence goes on after that.
+func (l *Link) Watch(ping func(), giveUp func(error)) *Watchdog {
+	w := &Watchdog{keepalive: l.Keepalive, ping: ping, giveUp: giveUp, start: time.Now()}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.timer = time.AfterFunc(w.keepalive.PingAfter, w.check)
@@ -45,23 +49,18 @@ func (w *Watchdog) Stop() {
 
 func (w *Watchdog) check() {
 	w.mu.Lock()
-	pinged := w.pinged
-	w.mu.Unlock()
-
-	now, heard := time.Since(w.start), time.Duration(w.heard.Load())
-	next := heard + w.keepalive.PingAfter
-	switch {
-	case heard < pinged:
-		w.kill(fmt.Errorf("no answer to a ping within %v", w.keepalive.Timeout))
-		return
-	case now >= next:
-		w.ping()
-		pinged, next = now, now+w.keepalive.Timeout
-	}
-
-	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.pinged = pinged; w.timer != nil {
-		w.timer.Reset(next - time.Since(w.start))
+	now, heard := time.Since(w.start), time.Duration(w.heard.Load())
+	silentFor, timeout := now-heard, w.keepalive.Timeout
+	switch {
+	case w.timer == nil:
+	case heard < w.pinged && now <= w.pinged+timeout+suspensionMargin:
+		go w.giveUp(fmt.Errorf("no answer to a ping within %v", timeout))
+	case silentFor >= w.keepalive.PingAfter:
+		w.pinged = now
+		w.timer.Reset(timeout)
+		go w.ping()
+	default:
+		w.timer.Reset(w.keepalive.PingAfter - silentFor)
 	}
 }

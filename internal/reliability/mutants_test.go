@@ -16,22 +16,22 @@ var runMutants = flag.Bool("mutants", false, "break each stream rule in turn, an
 
 // Each mutant is one edit that breaks one rule.
 var mutants = []struct{ rule, file, old, new string }{
-	{"listen before sending", "hub.go", "q.assembler(e.RunID).Push(e)", "_ = q"},
+	{"listen before sending", "internal/router/router.go", "r.early.push(e)", ""},
 	{"keep the request id", "runs.go", "e.RequestID = p.RequestID", "_ = e"},
-	{"send a once command once", "internal/retry/retry.go", "req.Retry == aichat.RetrySafe ||", "true ||"},
+	{"send a once command once", "internal/retry/retry.go", "return Once", "return Harmless"},
 	{"notice a hole", "events/sequence.go", "n > s.highest && n-1 > s.highest", "false"},
 	{"drop a repeat", "events/sequence.go", "case n <= s.lastDelta:", "case false:"},
-	{"take a reconnect for a gap", "hub.go", "s.interrupt(events.GapConnection)", ""},
+	{"take a reconnect for a gap", "stream_subscription.go", "s.assembler.Interrupt(events.GapConnection)", ""},
 	{"report a gap once", "events/assembler.go", `a.gap == "" && !a.done`, "!a.done"},
 	{"keep deltas apart from reads", "events/assembler.go", "known := min(len(e.Delta), len(a.text)-a.accepted)", "known := 0"},
 	{"let the stored text win", "events/assembler.go", "a.replace(s.Content)", ""},
-	{"end only on a finished run", "poll.go", "if run.State.Finished() {", "if true {"},
-	{"read once when nothing is lost", "stream.go", "receipt.State.Finished()", "true"},
+	{"end only on a finished run", "stream_poll.go", "if r.run.State.Finished() {", "if true {"},
+	{"read once when nothing is lost", "stream_open.go", "receipt.State.Finished()", "true"},
 	{"make the blocks from the read", "events/assembler.go", "len(s.Blocks) > 0", "len(a.blocks) > 2"},
 	{"lose no text as deltas join", "events/assembler.go", "a.text[a.taken:end]", "a.text[max(a.taken, end-16):end]"},
-	{"poll in silence", "schedule.go", "pace := s.options.Silence", "pace := Backoff{Min: 24 * time.Hour}"},
-	{"stop the run only on Cancel", "stream.go", "s.fail(ErrClosed)\n", "_ = s.Cancel(context.Background())\ns.fail(ErrClosed)\n"},
-	{"free a finished stream", "poll.go", "s.client.hub.leave(s)", ""},
+	{"poll in silence", "stream_schedule.go", "pace := s.options.Silence", "pace := Backoff{Min: 24 * time.Hour}"},
+	{"stop the run only on Cancel", "stream.go", "s.client.streams.closeStream(", "_ = s.Cancel(context.Background())\ns.client.streams.closeStream("},
+	{"free a finished stream", "stream_poll.go", "s.client.streams.remove(s.subscription, finished)", ""},
 }
 
 // Without -mutants this checks only that each edit still applies.

@@ -201,8 +201,9 @@ func TestTLSIsVerified(t *testing.T) {
 		shared := &http.Client{Transport: &http.Transport{TLSClientConfig: c.config.Clone(), ForceAttemptHTTP2: true}}
 		for name, err := range map[string]error{
 			"tls":             talk(overTLS, connect.Options{TLS: c.config}),
-			"https":           talk(https, connect.Options{TLS: c.config, EventsURL: server.WSURL}),
-			"wss":             talk(server.RESTURL, connect.Options{TLS: c.config, EventsURL: wss}),
+			"https":           talk(https, connect.Options{TLS: c.config, EventsURL: wss}),
+			"wss":             talk(server.RESTURL, connect.Options{HTTPClient: shared, EventsURL: wss}),
+			"beside a client": talk(https, connect.Options{TLS: c.config, HTTPClient: &http.Client{}, EventsURL: wss}),
 			"a shared client": talk(https, connect.Options{HTTPClient: shared, EventsURL: wss}),
 		} {
 			if c.refused {

@@ -1,41 +1,94 @@
-// Package retry decides, for every transport, whether a request is sent again
-// and what the caller is told in the end.
+// Package retry decides, for every transport, whether a request is sent again and what
+// the caller is told in the end.
+//
+// A request can be sent again in two ways. A new attempt follows one that has ended. A
+// copy is sent while the original is still awaited, when its reply seems to be lost.
 package retry
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
+	"strings"
 	"time"
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/internal/backoff"
 	"github.com/aichat/aichat/internal/codec"
+	"github.com/aichat/aichat/internal/status"
 )
 
-// WithDefaults fills a policy's zero fields.
+// WithDefaults fills in the fields of a policy that are not set.
 func WithDefaults(p aichat.RetryPolicy) aichat.RetryPolicy {
-	p.Attempts = cmp.Or(p.Attempts, 4)
-	p.Backoff = backoff.WithDefaults(p.Backoff, 100*time.Millisecond, 2*time.Second, 0.5)
-	p.ReplyTimeout = cmp.Or(p.ReplyTimeout, 5*time.Second)
-	p.MaxRetryAfter = cmp.Or(p.MaxRetryAfter, 5*time.Second)
+	if p.Attempts == 0 {
+		p.Attempts = 4
+	}
+	p.Backoff = aichat.Backoff(backoff.Policy(p.Backoff).OrDefault(100*time.Millisecond, 2*time.Second, 0.5))
+	p.ReplyTimeout = backoff.OrDefault(p.ReplyTimeout, 5*time.Second)
+	p.MaxRetryAfter = backoff.OrDefault(p.MaxRetryAfter, 5*time.Second)
 	return p
+}
+
+// A Kind says what repeating a request could do.
+type Kind uint8
+
+// The kinds of request.
+const (
+	// Once would be carried out twice. It is sent again only if it never left.
+	Once Kind = iota
+	// Overwrite sets a value. A repeat does no harm in itself, but an earlier attempt that
+	// is still at work could land after the caller's next write, and undo it.
+	Overwrite
+	// Poll is a stream's read. It gets one attempt, for the stream will read again.
+	Poll
+	// Question has a request id, by which the server knows a repeat.
+	Question
+	// Harmless can be repeated at any time.
+	Harmless
+)
+
+// KindOf returns a request's kind.
+func KindOf(req *aichat.Request) Kind {
+	switch {
+	case req.Poll:
+		return Poll
+	case req.Retry == aichat.RetrySafe && req.Route.Method == "PUT":
+		return Overwrite
+	case req.Retry == aichat.RetrySafe:
+		return Harmless
+	case req.Retry == aichat.RetryKeyed && hasRequestID(req):
+		return Question
+	}
+	return Once
+}
+
+// hasRequestID is checked because a raw call or a middleware may have left the id out.
+func hasRequestID(req *aichat.Request) bool {
+	var data struct {
+		RequestID string `json:"requestId"`
+	}
+	return codec.Unmarshal(req.Data, &data) == nil && data.RequestID != ""
+}
+
+// Repeatable reports whether a request may be sent while an earlier copy could still be at work.
+func (k Kind) Repeatable() bool { return k == Question || k == Harmless }
+
+// CopyAnswers reports whether a reply to a copy can stand for the reply to the original.
+// A copy of a question may be refused just because the original is at work.
+func (k Kind) CopyAnswers(code int) bool {
+	return status.Success(code) || k == Harmless && !status.Transient(code)
 }
 
 // An Outcome is how one attempt ended: with a reply or with an error.
 type Outcome struct {
-	Reply *aichat.Reply
-	Err   error
-	Sent  bool // with Err: a byte of the request may have left
-	Final bool // with Err: another attempt would end the same way
+	Reply  *aichat.Reply
+	Err    error
+	Sent   bool // with Err: the server may have taken the request
+	Final  bool // another attempt would be of no use
+	Copies int  // how many copies were sent during the attempt
 }
 
-// Overdue is the outcome of an attempt that reached [Call.OverdueAt].
-var Overdue = Outcome{Err: errors.New("no reply came on the connection"), Sent: true}
-
-// Ended is the outcome of an attempt that its context cut short.
+// Ended returns the outcome of an attempt that its context cut short.
 func Ended(ctx context.Context, sent bool) Outcome {
 	err := context.Cause(ctx)
 	if !errors.Is(err, ctx.Err()) {
@@ -44,104 +97,99 @@ func Ended(ctx context.Context, sent bool) Outcome {
 	return Outcome{Err: err, Sent: sent, Final: true}
 }
 
-// A Call is the attempts at one request.
+func (o Outcome) mayHaveRun() bool {
+	if o.Reply != nil {
+		return o.Reply.Status >= status.InternalServerError
+	}
+	return o.Sent
+}
+
+// A Call follows the attempts at one request.
 type Call struct {
-	policy     *aichat.RetryPolicy
-	resendable bool
-	attempts   int
-	maybeDone  bool // by an attempt before the last
-	last       Outcome
-	trouble    error // of the latest attempt that failed before its context ended
+	Kind Kind
+
+	policy    *aichat.RetryPolicy
+	budget    *Budget
+	attempts  int  // copies included
+	maybeDone bool // by something that was sent before the last attempt, or beside it
+	last      Outcome
+	trouble   error // why the latest attempt failed, unless its context ended it
 }
 
 // Begin starts a call.
-func Begin(policy *aichat.RetryPolicy, req *aichat.Request) Call {
-	return Call{policy: policy, resendable: req.Retry == aichat.RetrySafe || req.Retry == aichat.RetryKeyed && hasKey(req)}
+func Begin(policy *aichat.RetryPolicy, budget *Budget, req *aichat.Request) Call {
+	return Call{Kind: KindOf(req), policy: policy, budget: budget}
 }
 
-// hasKey is asked because a raw call or a middleware may have left it out.
-func hasKey(req *aichat.Request) bool {
-	var data struct {
-		RequestID string `json:"requestId"`
+// CopiesLeft returns how many copies may be sent during the next attempt.
+func (c *Call) CopiesLeft() int {
+	if !c.Kind.Repeatable() {
+		return 0
 	}
-	return codec.Unmarshal(req.Data, &data) == nil && data.RequestID != ""
+	return c.policy.Attempts - c.attempts - 1
 }
 
-// Attempts returns how many attempts have ended.
-func (c *Call) Attempts() int { return c.attempts }
-
-// Resendable reports whether the request may be sent after it may have arrived.
-func (c *Call) Resendable() bool { return c.resendable }
-
-// OverdueAt returns when an attempt that starts now should take its reply for
-// lost, or the zero time if it should wait as long as the context allows.
-//
-// Where that throws the attempt away, it is done only if the next would have
-// twice as long, so that a server that is merely slow still gets through.
-func (c *Call) OverdueAt(ctx context.Context, throwsAway bool) time.Time {
-	if !c.resendable || c.attempts+1 >= c.policy.Attempts {
-		return time.Time{}
-	}
-	now, timeout := time.Now(), c.policy.ReplyTimeout<<min(c.attempts, 16)
-	if deadline, ok := ctx.Deadline(); ok && throwsAway && deadline.Sub(now) < 3*timeout {
-		return time.Time{}
-	}
-	return now.Add(timeout)
-}
-
-// Record takes an attempt's outcome, and says whether to try again, and when.
-func (c *Call) Record(ctx context.Context, o Outcome) (wait time.Duration, again bool) {
-	c.maybeDone = c.maybeDone || c.last.mayHaveRun()
+// Record takes an attempt's outcome. It says whether to try again, and after what pause.
+func (c *Call) Record(ctx context.Context, o Outcome) (pause time.Duration, again bool) {
+	c.maybeDone = c.maybeDone || c.last.mayHaveRun() || o.Copies > 0
 	c.last = o
-	c.attempts++
+	c.attempts += 1 + o.Copies
 	switch {
-	case o.Final, o.Reply != nil && !transient(o.Reply.Status):
+	case o.Reply != nil && status.Success(o.Reply.Status):
+		c.budget.earn()
+		return 0, false
+	case o.Final:
 		return 0, false
 	case o.Reply != nil:
 		c.trouble = fmt.Errorf("the last reply had status %d", o.Reply.Status)
 	default:
 		c.trouble = o.Err
 	}
-	if c.attempts >= c.policy.Attempts || !c.resendable && (o.Sent || o.Reply != nil) {
+	if c.attempts >= c.policy.Attempts || !c.mayRepeat(o) {
 		return 0, false
 	}
-	if errors.Is(o.Err, Overdue.Err) {
-		return 0, true
-	}
-	wait = backoff.Delay(c.policy.Backoff, c.attempts-1)
+
+	pace := backoff.Policy(c.policy.Backoff)
+	pause = pace.Delay(c.attempts - 1)
 	if o.Reply != nil {
-		if o.Reply.RetryAfter > c.policy.MaxRetryAfter {
+		if o.Reply.RetryAfter > c.policy.MaxRetryAfter || !c.budget.spend() {
 			return 0, false
 		}
-		wait += o.Reply.RetryAfter
+		if o.Reply.Status == status.Conflict { // the earlier attempt needs time to finish
+			pace.Min = pace.Max
+			pause = pace.Delay(0)
+		}
+		pause += o.Reply.RetryAfter
 	}
 	deadline, ok := ctx.Deadline()
-	return wait, !ok || wait < time.Until(deadline)
+	return pause, !ok || pause < time.Until(deadline)
 }
 
-// Pause waits between attempts. If the call's context or the transport's ends
-// first, the next attempt says so.
-func Pause(call, transport context.Context, wait time.Duration) {
-	if wait <= 0 {
-		return
+// mayRepeat reports whether another attempt is safe, and could end otherwise.
+func (c *Call) mayRepeat(o Outcome) bool {
+	if o.Reply == nil {
+		return c.Kind.Repeatable() || !o.Sent && c.Kind != Poll
 	}
-	select {
-	case <-time.After(wait):
-	case <-call.Done():
-	case <-transport.Done():
+	code := o.Reply.Status
+	switch c.Kind {
+	case Harmless:
+		return status.Transient(code)
+	case Question: // what keeps the conversation busy may be our own earlier attempt
+		return status.Transient(code) || code == status.Conflict && c.maybeDone
+	case Overwrite: // a proxy's error, or a timeout, may leave the module still at work
+		moduleGaveUp := (code == status.InternalServerError || code == status.ServiceUnavailable) && IsModuleError(o.Reply.Data)
+		return moduleGaveUp || code == status.TooManyRequests || code == status.RequestTimeout
 	}
+	return false
 }
 
-func (o Outcome) mayHaveRun() bool {
-	if o.Reply != nil {
-		return o.Reply.Status >= http.StatusInternalServerError
+// IsModuleError tells the module's {"error":"NOT_FOUND"} from a web framework's
+// {"error":"Not Found"} or a proxy's page.
+func IsModuleError(body []byte) bool {
+	var data struct {
+		Error string `json:"error"`
 	}
-	return o.Sent
-}
-
-func transient(status int) bool {
-	return status == http.StatusTooManyRequests || status == http.StatusRequestTimeout ||
-		status >= http.StatusInternalServerError && status != http.StatusNotImplemented
+	return codec.Unmarshal(body, &data) == nil && data.Error != "" && strings.Trim(data.Error, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == ""
 }
 
 // Result returns what the caller gets after the last attempt.
@@ -151,23 +199,24 @@ func (c *Call) Result() (*aichat.Reply, error) {
 		return reply, nil
 	}
 	err := c.last.Err
-	if _, told := err.(timeoutError); !told && c.trouble != nil && c.last.Final { //nolint:errorlint // never wrapped
-		err = GaveUp(err, c.trouble)
+	if _, explained := errors.AsType[timeoutError](err); !explained && c.trouble != nil && c.last.Final {
+		err = Explain(err, c.trouble)
 	}
 	verdict, opposite := aichat.ErrNotSent, aichat.ErrOutcomeUnknown
 	if c.maybeDone || c.last.Sent {
 		verdict, opposite = opposite, verdict
 	}
-	if errors.Is(err, opposite) { // of a call that the token source made
+	// A token source may have failed with the verdict on a call of its own.
+	if errors.Is(err, opposite) {
 		err = errors.New(err.Error())
 	}
 	return nil, fmt.Errorf("%w: %w", verdict, err)
 }
 
-// GaveUp returns err, or if that is a deadline, an error that matches it too but
-// speaks of the trouble that used the time up.
-func GaveUp(err, trouble error) error {
-	if errors.Is(err, context.DeadlineExceeded) {
+// Explain returns err, unless that is a deadline. It then returns an error that still
+// matches the deadline, but whose text names the trouble that used the time up.
+func Explain(err, trouble error) error {
+	if trouble != nil && errors.Is(err, context.DeadlineExceeded) {
 		return timeoutError{trouble}
 	}
 	return err

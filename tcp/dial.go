@@ -1,0 +1,187 @@
+package tcp
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/internal/frame"
+	"github.com/aichat/aichat/internal/link"
+)
+
+const (
+	// kernelBufferSize is a write that an empty socket buffer takes without blocking.
+	kernelBufferSize = 4 << 10
+	// maxBatch is the size at which waiting frames stop being joined into one write.
+	maxBatch = 64 << 10
+)
+
+// Dial connects to tls://host:port or tcp://host:port. It fails if the first attempt does, and
+// ctx covers only that attempt. A refused token shows at the first call.
+func Dial(ctx context.Context, url string, options Options) (*Conn, error) {
+	d, err := newDialer(url, options)
+	if err != nil {
+		return nil, fmt.Errorf("aichat: %w", err)
+	}
+	if err := d.connect(ctx); err != nil {
+		d.conn.Close()
+		return nil, fmt.Errorf("aichat: %w", err)
+	}
+	return d.conn, nil
+}
+
+// A dialer gives a Conn its sessions, over sockets that it opens.
+type dialer struct {
+	conn    *Conn
+	address string
+	dial    func(ctx context.Context, network, address string) (net.Conn, error)
+	tls     *tls.Config // nil for tcp://
+}
+
+func newDialer(url string, options Options) (*dialer, error) {
+	u, err := link.ParseURL(url, "tls", "tcp")
+	switch {
+	case err != nil:
+		return nil, err
+	case u.Port() == "":
+		return nil, errors.New("the URL has no port")
+	case u.Scheme == "tcp" && options.TLS != nil:
+		return nil, errors.New("a TLS configuration needs a tls:// URL; tcp:// would send the token unencrypted")
+	}
+	d := &dialer{conn: newConn(options), address: u.Host, dial: options.Dial}
+	if d.dial == nil {
+		d.dial = new(net.Dialer).DialContext
+	}
+	if u.Scheme == "tls" {
+		d.tls = cmp.Or(options.TLS.Clone(), &tls.Config{})
+		d.tls.ServerName = cmp.Or(d.tls.ServerName, u.Hostname())
+	}
+	return d, nil
+}
+
+// connect opens a socket and begins a session on it.
+func (d *dialer) connect(ctx context.Context) error {
+	c := d.conn
+	ctx, cancel := context.WithTimeout(ctx, c.link.Keepalive.Timeout)
+	defer cancel()
+	token, err := link.Token(ctx, c.self.token)
+	if err != nil {
+		return err
+	}
+	raw, err := d.dial(ctx, "tcp", d.address)
+	if err != nil {
+		return fmt.Errorf("no connection to %s: %w", d.address, err)
+	}
+	sock := &socket{conn: c, raw: raw, stream: raw}
+	if d.tls != nil {
+		secure := tls.Client(raw, d.tls)
+		if err := secure.HandshakeContext(ctx); err != nil {
+			raw.Close()
+			return fmt.Errorf("no TLS connection to %s: %w", d.address, err)
+		}
+		sock.stream = secure
+	}
+
+	sock.session = &session{wire: sock, batchSize: maxBatch}
+	if _, ok := raw.(*net.TCPConn); ok {
+		sock.session.inlineSize = kernelBufferSize
+	}
+	// We assume that the server learns whose events to send from a request's token.
+	if c.self.token != nil {
+		sock.sendPing(token)
+	}
+	c.link.Report(aichat.ConnState{Status: aichat.StatusConnected})
+	c.beginSession(sock.session, d.reconnect)
+	go sock.read()
+	return nil
+}
+
+// reconnect dials until it succeeds or the Conn is closed.
+func (d *dialer) reconnect(cause error) {
+	c := d.conn
+	for c.link.WaitToReconnect(c.self.ctx, cause) {
+		cause = d.connect(c.self.ctx)
+		if cause == nil {
+			return
+		}
+		c.mu.Lock()
+		c.trouble = cause
+		c.mu.Unlock()
+	}
+}
+
+// A socket is the wire of a session that we opened.
+type socket struct {
+	conn    *Conn
+	session *session
+	raw     net.Conn
+	stream  net.Conn // raw, or TLS over it
+}
+
+// write reports a failure by retiring the session, because replies to earlier frames may still come.
+func (s *socket) write(frames []byte, mayBlock bool) error {
+	if mayBlock {
+		// Setting a deadline fails only on a closed socket, which the write then reports.
+		_ = s.stream.SetWriteDeadline(time.Now().Add(s.conn.link.Keepalive.Timeout))
+		defer s.stream.SetWriteDeadline(time.Time{}) //nolint:errcheck // likewise
+	}
+	if _, err := s.stream.Write(frames); err != nil {
+		s.conn.retireSession(s.session, err)
+	}
+	return nil
+}
+
+// close skips our TLS layer, whose Close would write. The socket that Options.Dial made may block too.
+func (s *socket) close() { go s.raw.Close() }
+
+// read handles the socket's frames until it fails.
+func (s *socket) read() {
+	c := s.conn
+	watchdog := c.link.Watch(s.ping, func(err error) { c.retireSession(s.session, err) })
+	defer watchdog.Stop()
+
+	var f frame.Frame
+	splitter := frame.Splitter{
+		Limit:    c.options.MaxFrameSize,
+		Progress: watchdog.Heard,
+		Frame:    func(data []byte) { c.receive(s.session, &f, data) },
+		Drained:  f.Release,
+		Oversized: func(edge []byte, head bool) {
+			if head {
+				c.link.Skip("is too large")
+			}
+			c.failCallForBadFrame(edge, fmt.Sprintf("it is over the limit of %d bytes", c.options.MaxFrameSize))
+		},
+	}
+	err := splitter.Run(s.stream)
+	if errors.Is(err, io.EOF) {
+		err = errors.New("the server closed it")
+	}
+	c.endSession(s.session, err)
+}
+
+// ping asks a silent server for a sign of life. A refusal is one too, so if the token source
+// fails, the ping goes without a token.
+func (s *socket) ping() {
+	c := s.conn
+	ctx, cancel := context.WithTimeout(c.self.ctx, c.link.Keepalive.Timeout/2)
+	defer cancel()
+	token, _ := link.Token(ctx, c.self.token)
+	s.sendPing(token)
+}
+
+// sendPing sends a ping whose reply nobody waits for.
+func (s *socket) sendPing(token string) {
+	c := s.conn
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s.session.err == nil {
+		c.enqueue(s.session, &call{id: c.lastID.Add(1), command: pingCommand, token: token, data: link.WithLogin([]byte("{}"), c.self.login)})
+	}
+}
