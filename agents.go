@@ -120,9 +120,9 @@ func (s *AgentService) List(ctx context.Context, f Filter, extra ...Field) (*Pag
 	return listFiltered(ctx, s.client, listAgents, f, extra)
 }
 
-// All walks every page of [AgentService.List], as [Page] describes.
+// All iterates over every page of [AgentService.List], as [Page] describes.
 func (s *AgentService) All(ctx context.Context, f Filter, extra ...Field) iter.Seq2[Agent, error] {
-	return walkFiltered(ctx, s.client, listAgents, f, extra, func(a Agent) string { return a.ID }, "agentId")
+	return allFiltered(ctx, s.client, listAgents, f, extra, func(a Agent) string { return a.ID }, "agentId")
 }
 
 // Add adds an agent.

@@ -81,9 +81,9 @@ func (s *AuditService) ListUsage(ctx context.Context, f Filter, extra ...Field) 
 	return listFiltered(ctx, s.client, listUsage, f, extra)
 }
 
-// AllUsage walks every page of [AuditService.ListUsage], as [Page] describes.
+// AllUsage iterates over every page of [AuditService.ListUsage], as [Page] describes.
 func (s *AuditService) AllUsage(ctx context.Context, f Filter, extra ...Field) iter.Seq2[Usage, error] {
-	return walkFiltered(ctx, s.client, listUsage, f, extra, Usage.id, "day", "agentId", "modelId")
+	return allFiltered(ctx, s.client, listUsage, f, extra, Usage.id, "day", "agentId", "modelId")
 }
 
 // ListRuns returns a page of runs.
@@ -91,9 +91,9 @@ func (s *AuditService) ListRuns(ctx context.Context, f Filter, extra ...Field) (
 	return listFiltered(ctx, s.client, listRuns, f, extra)
 }
 
-// AllRuns walks every page of [AuditService.ListRuns], as [Page] describes.
+// AllRuns iterates over every page of [AuditService.ListRuns], as [Page] describes.
 func (s *AuditService) AllRuns(ctx context.Context, f Filter, extra ...Field) iter.Seq2[RunSummary, error] {
-	return walkFiltered(ctx, s.client, listRuns, f, extra, func(r RunSummary) string { return r.ID }, "runId")
+	return allFiltered(ctx, s.client, listRuns, f, extra, func(r RunSummary) string { return r.ID }, "runId")
 }
 
 // GetRunDetails reads any account's run, with its tool calls.
@@ -106,7 +106,7 @@ func (s *AuditService) ListFeedback(ctx context.Context, f Filter, extra ...Fiel
 	return listFiltered(ctx, s.client, listFeedback, f, extra)
 }
 
-// AllFeedback walks every page of [AuditService.ListFeedback], as [Page] describes.
+// AllFeedback iterates over every page of [AuditService.ListFeedback], as [Page] describes.
 func (s *AuditService) AllFeedback(ctx context.Context, f Filter, extra ...Field) iter.Seq2[Feedback, error] {
-	return walkFiltered(ctx, s.client, listFeedback, f, extra, func(f Feedback) string { return f.ID }, "feedbackId")
+	return allFiltered(ctx, s.client, listFeedback, f, extra, func(f Feedback) string { return f.ID }, "feedbackId")
 }

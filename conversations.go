@@ -11,6 +11,7 @@ import (
 
 	"github.com/aichat/aichat/blocks"
 	"github.com/aichat/aichat/internal/jsonread"
+	"github.com/aichat/aichat/internal/paging"
 )
 
 // ChatService is the chat itself: conversations, questions and answers. Any
@@ -121,9 +122,9 @@ func (s *ChatService) ListConversations(ctx context.Context, p ListConversations
 	return listConversations.call(ctx, s.client, p, extra)
 }
 
-// AllConversations walks every page of [ChatService.ListConversations], as [Page] describes.
+// AllConversations iterates over every page of [ChatService.ListConversations], as [Page] describes.
 func (s *ChatService) AllConversations(ctx context.Context, p ListConversationsParams, extra ...Field) iter.Seq2[Conversation, error] {
-	return walkOffsets(listConversations.Name, p.Offset, p.Limit, func(c Conversation) string { return c.ID },
+	return allPages(listConversations.Name, p.Offset, p.Limit, func(c Conversation) string { return c.ID },
 		func(offset, limit int) (*Page[Conversation], error) {
 			return s.ListConversations(ctx, ListConversationsParams{limit, offset, p.Archived}, extra...)
 		})
@@ -142,7 +143,7 @@ func (s *ChatService) GetConversation(ctx context.Context, p GetConversationPara
 // AllMessages walks back through a conversation, newest message first. It
 // fetches p.Limit messages at a time, and only as far as the loop goes.
 func (s *ChatService) AllMessages(ctx context.Context, p GetConversationParams, extra ...Field) iter.Seq2[Message, error] {
-	return walk(func(m Message) string { return m.ID }, func() pager[Message] {
+	return paging.All(func(m Message) string { return m.ID }, func() paging.Pager[Message] {
 		next, cursors := p, map[string]bool{p.BeforeMessageID: true}
 		return func() ([]Message, bool, error) {
 			page, err := s.GetConversation(ctx, next, extra...)

@@ -28,4 +28,4 @@
 //   - Package rest can override any route.
 package aichat
 
-//go:generate go run ./internal/reference docs/commands.md
+//go:generate go run ./internal/tools/reference docs/commands.md

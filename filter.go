@@ -2,8 +2,6 @@ package aichat
 
 import (
 	"cmp"
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,6 +12,8 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/aichat/aichat/internal/codec"
+	"github.com/aichat/aichat/internal/jsonread"
+	"github.com/aichat/aichat/internal/schema"
 )
 
 // A Filter selects, orders and pages a manager's list. Fields go by their JSON
@@ -114,60 +114,66 @@ func Asc(field string) Order { return Order{[2]string{field, "asc"}} }
 // Desc sorts by a field, highest first.
 func Desc(field string) Order { return Order{[2]string{field, "desc"}} }
 
-type wireFilter struct {
-	Limit   int                           `json:"limit"`
-	Offset  int                           `json:"offset"`
-	OrderBy [][2]string                   `json:"orderBy,omitzero"`
-	Clauses map[string][][]jsontext.Value `json:",embed"`
-}
-
-// clauses are the platform's, in the order that [Filter.UnmarshalJSON] gives.
+// clauses are the platform's, in the order that a filter is written and read.
 var clauses = []string{"where", "whereNot", "whereIn", "whereNotIn", "whereBetween", "whereNotBetween"}
+
+type filterPaging struct {
+	Limit   int         `json:"limit"`
+	Offset  int         `json:"offset"`
+	OrderBy [][2]string `json:"orderBy,omitzero"`
+}
 
 // MarshalJSON writes the filter in its wire form.
 func (f Filter) MarshalJSON() ([]byte, error) {
-	wire := wireFilter{Limit: cmp.Or(f.Limit, defaultPageSize), Offset: f.Offset, Clauses: map[string][][]jsontext.Value{}}
+	terms := map[string][][]jsontext.Value{}
 	for _, c := range f.Where {
 		switch {
 		case c.err != nil:
 			return nil, c.err
 		case c.clause == "":
-			return nil, errors.New("a filter has a zero Condition; make one with Eq or its like")
+			return nil, errors.New("a filter has a zero Condition; make one with a function such as Eq")
 		case !c.emptyList("whereNotIn"):
-			wire.Clauses[c.clause] = append(wire.Clauses[c.clause], c.term)
+			terms[c.clause] = append(terms[c.clause], c.term)
 		}
 	}
+	var where []Field
+	for _, clause := range clauses {
+		if terms[clause] != nil {
+			where = append(where, WithField(clause, terms[clause]))
+		}
+	}
+	wire := filterPaging{Limit: cmp.Or(f.Limit, defaultPageSize), Offset: f.Offset}
 	for _, o := range f.OrderBy {
 		wire.OrderBy = append(wire.OrderBy, o.term)
 	}
-	return codec.Marshal(wire, jsonv2.Deterministic(true))
+	return encodeParams(wire, where)
 }
 
 // UnmarshalJSON reads a filter's wire form.
 func (f *Filter) UnmarshalJSON(data []byte) error {
-	var wire wireFilter
+	var wire filterPaging
 	if err := codec.Unmarshal(data, &wire); err != nil {
 		return err
 	}
+	for key := range jsonread.Members(data) {
+		if !slices.Contains(clauses, string(key)) && schema.For[filterPaging]().Field(string(key)) == nil {
+			return fmt.Errorf("a filter has no clause %.40q", key)
+		}
+	}
 	*f = Filter{Limit: wire.Limit, Offset: wire.Offset}
 	for _, clause := range clauses {
-		for _, term := range wire.Clauses[clause] {
+		var terms [][]jsontext.Value
+		if raw := jsonread.Member(data, clause); raw != nil {
+			if err := codec.Unmarshal(raw, &terms); err != nil {
+				return fmt.Errorf("clause %q: %w", clause, err)
+			}
+		}
+		for _, term := range terms {
 			f.Where = append(f.Where, Condition{clause: clause, term: term})
 		}
-		delete(wire.Clauses, clause)
-	}
-	for unknown := range wire.Clauses {
-		return fmt.Errorf("a filter has no clause %.40q", unknown)
 	}
 	for _, term := range wire.OrderBy {
 		f.OrderBy = append(f.OrderBy, Order{term})
 	}
 	return nil
-}
-
-func listFiltered[T any](ctx context.Context, c *Client, d *descriptor[Filter, Page[T]], f Filter, extra []Field) (*Page[T], error) {
-	if slices.ContainsFunc(f.Where, func(c Condition) bool { return c.emptyList("whereIn") }) {
-		return &Page[T]{Rows: []T{}, Raw: json.RawMessage(`{"rows":[],"count":0}`)}, nil
-	}
-	return d.call(ctx, c, f, extra)
 }

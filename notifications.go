@@ -73,9 +73,9 @@ func (s *NotificationService) List(ctx context.Context, f Filter, extra ...Field
 	return listFiltered(ctx, s.client, listNotifications, f, extra)
 }
 
-// All walks every page of [NotificationService.List], as [Page] describes.
+// All iterates over every page of [NotificationService.List], as [Page] describes.
 func (s *NotificationService) All(ctx context.Context, f Filter, extra ...Field) iter.Seq2[Notification, error] {
-	return walkFiltered(ctx, s.client, listNotifications, f, extra, func(n Notification) string { return n.ID }, "notificationId")
+	return allFiltered(ctx, s.client, listNotifications, f, extra, func(n Notification) string { return n.ID }, "notificationId")
 }
 
 // Approve lets a pending notification go out. If a colleague has already

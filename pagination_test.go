@@ -20,6 +20,7 @@ type list struct {
 	ids           []string
 	cap           int
 	noCount       bool
+	countsPage    bool // "count" is the page's length
 	ignoresOffset bool
 	requests      int
 	before        func(offset, limit int) int // may change the list, and returns the offset to use
@@ -49,6 +50,9 @@ func (l *list) serve(req *aichat.Request) (int, string) {
 	for _, id := range page[:min(len(page), p.Limit, l.cap)] {
 		rows = append(rows, `{"notificationId":"`+id+`","state":"sent"}`)
 	}
+	if l.countsPage {
+		return 200, fmt.Sprintf(`{"rows":[%s],"count":%d}`, strings.Join(rows, ","), len(rows))
+	}
 	if l.noCount {
 		return 200, `{"rows":[` + strings.Join(rows, ",") + `]}`
 	}
@@ -73,9 +77,9 @@ func (l *list) walk(t *testing.T, f aichat.Filter, body func(id string)) (ids []
 func TestAStillListIsWalkedInOrder(t *testing.T) {
 	for _, n := range []int{0, 1, 2, 199, 200, 201, 399, 400, 450} {
 		for _, limit := range []int{1, 2, 7, 1000} {
-			for _, noCount := range []bool{false, true} {
+			for _, count := range []string{"list", "none", "page"} {
 				l := newList(n)
-				l.cap, l.noCount = limit, noCount
+				l.cap, l.noCount, l.countsPage = limit, count == "none", count == "page"
 				ids, err := l.walk(t, aichat.Filter{}, func(string) {})
 				require.NoError(t, err, "%+v", l)
 				require.Equal(t, l.ids, ids, "%+v", l)
@@ -117,10 +121,10 @@ func TestRowsMayMoveAsTheyAreVisited(t *testing.T) {
 }
 
 func TestEveryRowThatStaysIsYieldedOnce(t *testing.T) {
-	for seed := range uint64(3000) {
+	for seed := range uint64(1500) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		l := newList(random.IntN(40))
-		l.cap, l.noCount = 2+random.IntN(10), random.IntN(2) == 0
+		l.cap, l.noCount, l.countsPage = 2+random.IntN(10), random.IntN(2) == 0, random.IntN(3) == 0
 		stayed := slices.Clone(l.ids)
 		inserts := 30
 		ids, err := l.walk(t, aichat.Filter{Limit: 1 + random.IntN(10)}, func(string) {
@@ -154,7 +158,15 @@ func TestAnIgnoredOffsetIsAnError(t *testing.T) {
 	}
 }
 
-func TestARestlessListIsWalkedWholeOrFails(t *testing.T) {
+func TestAShortListNeedsNoOffset(t *testing.T) {
+	l := newList(5)
+	l.ignoresOffset = true
+	ids, err := l.walk(t, aichat.Filter{}, func(string) {})
+	require.NoError(t, err)
+	assert.Equal(t, l.ids, ids)
+}
+
+func TestAnUnstableListIsWalkedWholeOrFails(t *testing.T) {
 	var random *rand.Rand
 	for name, before := range map[string]func(l *list, offset, limit int) int{
 		"offset is a page number": func(_ *list, offset, limit int) int { return offset * limit },

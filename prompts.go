@@ -69,9 +69,9 @@ func (s *PromptService) List(ctx context.Context, f Filter, extra ...Field) (*Pa
 	return listFiltered(ctx, s.client, listTemplates, f, extra)
 }
 
-// All walks every page of [PromptService.List], as [Page] describes.
+// All iterates over every page of [PromptService.List], as [Page] describes.
 func (s *PromptService) All(ctx context.Context, f Filter, extra ...Field) iter.Seq2[Template, error] {
-	return walkFiltered(ctx, s.client, listTemplates, f, extra, func(t Template) string { return t.ID }, "templateId")
+	return allFiltered(ctx, s.client, listTemplates, f, extra, func(t Template) string { return t.ID }, "templateId")
 }
 
 // Add adds a template.

@@ -89,9 +89,9 @@ func (s *WorkflowService) ListBindings(ctx context.Context, f Filter, extra ...F
 	return listFiltered(ctx, s.client, listBindings, f, extra)
 }
 
-// AllBindings walks every page of [WorkflowService.ListBindings], as [Page] describes.
+// AllBindings iterates over every page of [WorkflowService.ListBindings], as [Page] describes.
 func (s *WorkflowService) AllBindings(ctx context.Context, f Filter, extra ...Field) iter.Seq2[Binding, error] {
-	return walkFiltered(ctx, s.client, listBindings, f, extra, func(b Binding) string { return b.ID }, "bindingId")
+	return allFiltered(ctx, s.client, listBindings, f, extra, func(b Binding) string { return b.ID }, "bindingId")
 }
 
 // AddBinding binds an event to an agent and a template.

@@ -22,21 +22,27 @@ import (
 // request, which may be nil, adds to that. Errors name the field at fault and
 // never quote a value.
 func Decode[T any](data, request []byte, into *T) error {
-	t := For[T]()
+	return For[T]().decode(data, request, reflect.ValueOf(into).Elem())
+}
+
+// Check returns the error that [Decode] would give for a record of type t.
+func Check(t *Type, data []byte) error { return t.decode(data, nil, reflect.New(t.Go).Elem()) }
+
+func (t *Type) decode(data, request []byte, v reflect.Value) error {
 	if len(data) == 0 && len(t.Fields) == 0 {
 		return nil
 	}
-	read := func(d *jx.Decoder) error { return Read(d, into) }
+	read := func(d *jx.Decoder) error { return t.readReply(d, v) }
 	err := jsonread.Document(data, read)
 	if err != nil && !errors.Is(err, jsonread.ErrSyntax) {
 		if row, ok := t.onlyRow(data, request); ok {
-			*into = *new(T)
+			v.SetZero()
 			data = row
 			err = jsonread.Document(data, read)
 		}
 	}
 	if t.raw != nil {
-		reflect.ValueOf(into).Elem().FieldByIndex(t.raw).SetBytes(data) // with any bad UTF-8 as it came
+		v.FieldByIndex(t.raw).SetBytes(data) // with any bad UTF-8 as it came
 	}
 	return err
 }
@@ -45,7 +51,10 @@ func Decode[T any](data, request []byte, into *T) error {
 // decoder must be over bytes of valid UTF-8, which Raw fields then borrow. If Read
 // fails, [Decode] has the last word: it also takes a table of one row.
 func Read[T any](d *jx.Decoder, into *T) error {
-	t := For[T]()
+	return For[T]().readReply(d, reflect.ValueOf(into).Elem())
+}
+
+func (t *Type) readReply(d *jx.Decoder, v reflect.Value) error {
 	if !slices.ContainsFunc(t.Fields, func(f Field) bool { return f.Required }) {
 		start := *d
 		if err := checkSuccess(d); err != nil || len(t.Fields) == 0 {
@@ -53,7 +62,7 @@ func Read[T any](d *jx.Decoder, into *T) error {
 		}
 		*d = start
 	}
-	return t.readRecord(d, reflect.ValueOf(into).Elem(), false)
+	return t.readRecord(d, v, false)
 }
 
 // checkSuccess looks for a refusal in a reply that has no required field to lack.

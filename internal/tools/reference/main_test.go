@@ -9,7 +9,7 @@ import (
 )
 
 func TestTheReferenceIsCurrent(t *testing.T) {
-	page, err := os.ReadFile("../../docs/commands.md")
+	page, err := os.ReadFile("../../../docs/commands.md")
 	require.NoError(t, err)
 	require.Equal(t, reference(), strings.ReplaceAll(string(page), "\r\n", "\n"), "run go generate .")
 }
