@@ -142,7 +142,8 @@ func TestAMissingFieldIsNeverAZero(t *testing.T) {
 func TestAnOddFieldBesideTheAnswerCostsNothing(t *testing.T) {
 	at := time.Unix(1789080000, 0).UTC()
 	for member, want := range map[string]aichat.Run{
-		`"createdAt":1789080000000`: {}, `"createdAt":"soon"`: {}, `"createdAt":1e400`: {}, `"usage":[]`: {}, `"usage":{"cost":"free","inputTokens":1.5}`: {},
+		`"createdAt":1789080000999`: {CreatedAt: at}, `"createdAt":"1789080000000.5"`: {CreatedAt: at}, `"createdAt":1789080000000000`: {},
+		`"createdAt":"soon"`: {}, `"createdAt":1e400`: {}, `"usage":[]`: {}, `"usage":{"cost":"free","inputTokens":1.5}`: {},
 		`"createdAt":1789080000.25`: {CreatedAt: at}, `"createdAt":"2026-09-11T00:40:00+02:00"`: {CreatedAt: at},
 		`"errorCode":0`: {ErrorCode: "0"}, `"answerMessageId":17`: {AnswerMessageID: "17"},
 	} {

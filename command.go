@@ -107,11 +107,11 @@ func (d *descriptor[P, R]) call(ctx context.Context, c *Client, params P, extra 
 	}
 	reply, err := c.send(ctx, &d.Command, data)
 	if err != nil {
-		return nil, err
+		return nil, forRequest(err, data)
 	}
 	result := new(R)
 	if err := schema.Decode(reply.Data, data, result); err != nil {
-		return nil, unexpected(&d.Command, reply.Status, err)
+		return nil, forRequest(unexpected(&d.Command, reply.Status, err), data)
 	}
 	return result, nil
 }

@@ -1,7 +1,6 @@
 package aichat
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
@@ -12,26 +11,33 @@ import (
 	"github.com/go-faster/jx"
 
 	"github.com/aichat/aichat/internal/jsonread"
+	"github.com/aichat/aichat/internal/redact"
 )
 
-// What the server refused, for [errors.Is].
+// These errors say why the server refused a request. Test for them with [errors.Is].
 var (
+	// ErrConversationBusy means that the conversation's last question is still being answered.
 	ErrConversationBusy = errors.New("the conversation already has a run")
-	ErrInvalidState     = errors.New("the record's state does not allow this")
-	ErrInvalidData      = errors.New("the request's data was refused")
-	ErrUnauthorized     = errors.New("the token was refused")
-	ErrForbidden        = errors.New("the token does not allow this")
-	ErrNotFound         = errors.New("not found")
-	ErrRateLimited      = errors.New("too many requests")
+	// ErrInvalidState means that the record has moved on, as when a colleague has
+	// already rejected the notification that you approve.
+	ErrInvalidState = errors.New("the record's state does not allow this")
+
+	ErrInvalidData  = errors.New("the request's data is not valid") // status 400
+	ErrUnauthorized = errors.New("the token was refused")           // status 401
+	ErrForbidden    = errors.New("the token does not allow this")   // status 403
+	ErrNotFound     = errors.New("not found")                       // status 404
+	ErrRateLimited  = errors.New("too many requests")               // status 429
 )
 
-// What went wrong on the way, for [errors.Is].
+// These errors say what went wrong between the client and the server. Test for
+// them with [errors.Is].
 var (
 	// ErrUnexpectedReply means that the server differs from the contract that we
-	// assume, or that a reply is past a limit.
+	// assume, or that a reply is over a limit. The command "aichat conform --learn"
+	// writes a profile for a server that spells its fields differently.
 	ErrUnexpectedReply = errors.New("unexpected reply")
-	// ErrNotSent means that the request did not leave, but for attempts that the
-	// server turned away. It is safe to repeat.
+	// ErrNotSent means that the server did not carry the request out: it was never
+	// sent, or the server turned away each attempt. It is safe to repeat.
 	ErrNotSent = errors.New("not sent")
 	// ErrOutcomeUnknown means that the server may have carried the request out.
 	ErrOutcomeUnknown = errors.New("outcome unknown")
@@ -52,8 +58,8 @@ type Error struct {
 	Code       string        // the server's, such as AI_CONVERSATION_BUSY
 	Message    string        // the server's, or the start of a reply that is not JSON
 	RetryAfter time.Duration // how long the server asked us to wait
-	RequestID  string        // of a question: with it, putting it again is safe
-	Err        error         // what went wrong on the way, if anything
+	RequestID  string        // what a question was sent with; asking again with it is safe
+	Err        error         // what went wrong between client and server, if anything
 }
 
 func (e *Error) Error() string {
@@ -78,10 +84,19 @@ func (e *Error) Error() string {
 	if e.Err != nil {
 		parts = append(parts, printable(e.Err.Error(), 1000))
 	}
-	return strings.Join(parts, ": ")
+	return withAdvice(strings.Join(parts, ": "), e.Err)
 }
 
-// Unwrap returns what the server refused and what went wrong on the way.
+// withAdvice ends the text of an [ErrUnexpectedReply] with what to do about it.
+func withAdvice(text string, err error) string {
+	const advice = ` (if the server spells its fields differently, "aichat conform --learn" writes a profile for it)`
+	if errors.Is(err, ErrUnexpectedReply) && !strings.Contains(text, advice) {
+		return text + advice
+	}
+	return text
+}
+
+// Unwrap returns the Err value for the server's refusal, if there is one, and e.Err.
 func (e *Error) Unwrap() []error {
 	var errs []error
 	for _, err := range [...]error{e.refusal(), e.Err} {
@@ -92,7 +107,8 @@ func (e *Error) Unwrap() []error {
 	return errs
 }
 
-// refusal goes by status for general errors, as the platform has several codes for each.
+// refusal returns the Err value for what the server answered. General errors are
+// matched by status, because the platform has several codes for each.
 func (e *Error) refusal() error {
 	switch {
 	case errors.Is(e.Err, ErrUnexpectedReply): // a wrong route is not a missing record
@@ -133,15 +149,15 @@ func (e *RunError) Error() string {
 }
 
 // A StreamError says that a run could not be followed to its end. The run may
-// still be going: [ChatService.Attach] takes it up again.
+// still be going: [ChatService.Attach] follows it again.
 type StreamError struct {
 	RunID string
-	State RunState // the last that the server gave
+	State RunState // the last state that the server reported
 	Err   error
 }
 
 func (e *StreamError) Error() string {
-	return "aichat: following run " + printable(e.RunID, 80) + ": " + strings.TrimPrefix(e.Err.Error(), "aichat: ")
+	return withAdvice("aichat: following run "+printable(e.RunID, 80)+": "+strings.TrimPrefix(e.Err.Error(), "aichat: "), e.Err)
 }
 
 func (e *StreamError) Unwrap() error { return e.Err }
@@ -163,7 +179,7 @@ func unexpected(c *Command, status int, cause error) *Error {
 
 // failed is the error for a call that got no reply.
 func failed(command string, err error) *Error {
-	if e, ok := err.(*Error); ok { //nolint:errorlint // a wrapper's words must be kept
+	if e, ok := err.(*Error); ok { //nolint:errorlint // unwrapping would lose a wrapper's text
 		own := *e
 		own.Command = command
 		return &own
@@ -178,18 +194,60 @@ func failed(command string, err error) *Error {
 func refused(c *Command, request []byte, reply *Reply) *Error {
 	e := &Error{Command: c.Name, Status: reply.Status, RetryAfter: reply.RetryAfter}
 	if jx.Valid(reply.Data) {
-		e.Code = redact(jsonread.Unquote(jsonread.Member(reply.Data, "error")), request)
-		e.Message = redact(jsonread.Unquote(jsonread.Member(reply.Data, "message"))+jsonread.Unquote(reply.Data), request)
+		e.Code = jsonread.Unquote(jsonread.Member(reply.Data, "error"))
+		if !strings.Contains(e.Code, "_") || strings.Trim(e.Code, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") != "" {
+			e.Code = withoutChatText(e.Code, request) // it is a sentence, not a code
+		}
+		e.Message = withoutChatText(jsonread.Unquote(jsonread.Member(reply.Data, "message"))+jsonread.Unquote(reply.Data), request)
 	} else {
-		const scanned, shown = 64 << 10, 160
-		body := bytes.TrimSpace(reply.Data[:min(len(reply.Data), scanned)])
-		e.Message = printable(strings.Join(strings.Fields(redact(string(body), request)), " "), shown)
+		const maxShown = 160
+		body := string(reply.Data[:min(len(reply.Data), redact.MaxMessage)])
+		e.Message = printable(strings.Join(strings.Fields(withoutChatText(body, request)), " "), maxShown)
 	}
 	if reply.Status >= 500 || reply.Resent && c.Retry != RetrySafe {
 		e.Err = ErrOutcomeUnknown
 	}
 	return e
 }
+
+// withoutChatText takes a request's chat text out of a message about the request.
+// It goes by name, so that it also covers commands that this package does not know.
+func withoutChatText(message string, request []byte) string {
+	for _, name := range [...]string{"content", "query", "title"} {
+		message = redact.Text(message, jsonread.Unquote(jsonread.Member(request, name)))
+	}
+	return message
+}
+
+// forRequest completes a call's error from the data that was sent, which
+// [WithField] may have changed.
+func forRequest(err error, request []byte) error {
+	e, ok := errors.AsType[*Error](err)
+	if !ok {
+		return err
+	}
+	id := jsonread.Member(request, "requestId")
+	e.RequestID = jsonread.Unquote(id)
+	if jx.Raw(id).Type() == jx.Number {
+		e.RequestID = string(id)
+	}
+	if e.Err != nil {
+		// A transport's error may quote the URL, and a reply may echo the request.
+		if text := withoutChatText(e.Err.Error(), request); text != e.Err.Error() {
+			e.Err = &redactedError{text, e.Err}
+		}
+	}
+	return err
+}
+
+// A redactedError matches the same errors as its cause, under another text.
+type redactedError struct {
+	text  string
+	cause error
+}
+
+func (e *redactedError) Error() string { return e.text }
+func (e *redactedError) Unwrap() error { return e.cause }
 
 // printable cuts the server's text short and keeps it from steering a terminal
 // or forging a log line.

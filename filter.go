@@ -59,8 +59,8 @@ func Lt[T Operand](field string, v T) Condition { return compare(field, "<", v) 
 // Lte selects the rows whose field is at most v.
 func Lte[T Operand](field string, v T) Condition { return compare(field, "<=", v) }
 
-// Like selects the rows whose field matches a pattern, in which % stands for
-// any text.
+// Like selects the rows whose field contains a pattern, in which % stands for
+// any text. The match is case-sensitive.
 func Like(field, pattern string) Condition { return compare(field, "like", pattern) }
 
 // In selects the rows whose field is one of the values: with none, no row.

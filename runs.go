@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"time"
 
 	"github.com/shopspring/decimal"
@@ -96,11 +95,7 @@ func (s *ChatService) SendMessage(ctx context.Context, p SendMessageParams, extr
 	if p.RequestID == "" {
 		p.RequestID = rand.Text()
 	}
-	receipt, err := sendMessage.call(ctx, s.client, p, extra)
-	if e, ok := errors.AsType[*Error](err); ok {
-		e.RequestID = p.RequestID
-	}
-	return receipt, err
+	return sendMessage.call(ctx, s.client, p, extra)
 }
 
 // GetRun reads a run, with its answer once it has one.

@@ -18,6 +18,7 @@ const maxUnix = 253402300799
 var (
 	errNotFlag    = errors.New("want true, false, 1 or 0")
 	errNotInt     = errors.New("want a whole number")
+	errNotTime    = errors.New("want unix seconds or milliseconds, or RFC 3339")
 	errNotDecimal = errors.New("want a number of at most 100 characters")
 )
 
@@ -35,33 +36,43 @@ func Flag(raw []byte, out *bool) error {
 }
 
 // Int reads a whole number, quoted or not.
-func Int(raw []byte, out *int64) (err error) {
-	if *out, err = strconv.ParseInt(string(raw), 10, 64); err == nil {
+func Int(raw []byte, out *int64) error {
+	if n, err := strconv.ParseInt(string(raw), 10, 64); err == nil {
+		*out = n
 		return nil
 	}
 	v, ok := number(raw)
-	if *out = 0; ok && !v.IsEmpty() {
-		*out, ok = v.Int64()
-	}
-	if !ok {
+	n, whole := v.Int64()
+	*out = n
+	if !ok || !whole && !v.IsEmpty() {
 		return errNotInt
 	}
 	return nil
 }
 
-// Time reads unix seconds or RFC 3339. Anything else is no time, as 0 is: no
-// reply is worth losing over the form of a timestamp.
+// Time reads unix seconds, milliseconds if the number is too large for seconds, or
+// RFC 3339. It drops fractions of a second, and reads 0 as no time.
 func Time(raw []byte, out *time.Time) error {
 	var seconds int64
 	if Int(raw, &seconds) != nil {
 		var fractional decimal.NullDecimal
-		if Decimal(raw, &fractional) == nil && fractional.Decimal.Abs().LessThan(decimal.NewFromInt(maxUnix)) {
+		switch {
+		case Decimal(raw, &fractional) == nil && fractional.Decimal.Abs().LessThan(decimal.NewFromInt(1000*maxUnix)):
 			seconds = fractional.Decimal.IntPart()
-		} else if out.UnmarshalJSON(raw) == nil {
+		case out.UnmarshalJSON(raw) == nil:
 			seconds = out.Unix()
+		default:
+			return errNotTime
 		}
 	}
-	if *out = (time.Time{}); 0 < seconds && seconds <= maxUnix {
+	if seconds > maxUnix {
+		seconds /= 1000
+	}
+	*out = time.Time{}
+	switch {
+	case seconds > maxUnix:
+		return errNotTime
+	case seconds > 0:
 		*out = time.Unix(seconds, 0).UTC()
 	}
 	return nil
@@ -70,7 +81,8 @@ func Time(raw []byte, out *time.Time) error {
 // Decimal reads a number exactly, quoted or not.
 func Decimal(raw []byte, out *decimal.NullDecimal) error {
 	v, ok := number(raw)
-	if out.Decimal, out.Valid = v.Decimal(); !ok || !out.Valid && !v.IsEmpty() {
+	out.Decimal, out.Valid = v.Decimal()
+	if !ok || !out.Valid && !v.IsEmpty() {
 		return errNotDecimal
 	}
 	return nil
