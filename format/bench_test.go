@@ -1,6 +1,7 @@
 package format_test
 
 import (
+	"encoding/json"
 	"io"
 	"os"
 	"testing"
@@ -45,11 +46,16 @@ func BenchmarkAnswer(b *testing.B) {
 	}
 	table.Rows = blocks.NewRows(keys, rows...)
 
+	var buffer []byte
 	f := format.New(language.German, format.Options{Currency: "EUR", Width: 120, Color: true})
 	for name, render := range map[string]func() error{
-		"View":      func() error { f.View(list); return nil },
-		"WriteText": func() error { return f.WriteText(io.Discard, list) },
-		"WriteCSV":  func() error { return f.WriteCSV(io.Discard, list) },
+		"View":          func() error { f.View(list); return nil },
+		"AppendJSON":    func() error { buffer = f.AppendJSON(buffer[:0], list); return nil },
+		"MarshalView":   func() error { _, err := json.Marshal(f.View(list)); return err },
+		"WriteHTML":     func() error { return f.WriteHTML(io.Discard, list) },
+		"WriteMarkdown": func() error { return f.WriteMarkdown(io.Discard, list) },
+		"WriteText":     func() error { return f.WriteText(io.Discard, list) },
+		"WriteCSV":      func() error { return f.WriteCSV(io.Discard, list) },
 	} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()

@@ -6,10 +6,29 @@ import (
 	"github.com/aichat/aichat/blocks"
 )
 
+// A class groups the formats that are handled alike.
+type class uint8
+
+// The values of classTime and later are numbers, and those of classLogin and
+// later are also shown as numbers.
+const (
+	classText class = iota
+	classCode       // a number that stands for a word
+	classTime
+	classLogin
+	classNumber
+	classMoney
+	classPrice
+)
+
 // A column formats the values of one field. It is not safe to share.
 type column struct {
+	Column
+
 	f        *Formatter
 	format   blocks.Format
+	class    class
+	index    int    // of its key in the block's rows, or -1
 	currency string // the field's own
 	signed   bool
 
@@ -17,34 +36,46 @@ type column struct {
 	styleCode string // for money, the currency that style is for
 }
 
-// rowFacts is what a value's row, or failing that the viewer, says about it.
-type rowFacts struct {
-	currency string
-	digits   int // of a price
-}
-
-func (f *Formatter) column(field blocks.Field) column {
-	c := column{f: f, format: field.Format, currency: field.Currency}
+func (c *column) init(f *Formatter, field *blocks.Field) {
+	*c = column{f: f, format: field.Format, currency: field.Currency}
 	switch l := f.locale; field.Format {
+	case blocks.FormatBoolean, blocks.FormatEnabled, blocks.FormatTradeType, blocks.FormatTradeState:
+		c.class = classCode
+	case blocks.FormatTime, blocks.FormatDateTime:
+		c.class = classTime
+	case blocks.FormatLogin:
+		c.class = classLogin
 	case blocks.FormatNumber:
-		c.style = numberStyle{numberPattern: &l.number, maxDecimals: maxDecimals}
+		c.class, c.style = classNumber, numberStyle{numberPattern: &l.number, maxDecimals: maxDecimals}
 	case blocks.FormatLots:
-		c.style = fixedStyle(&l.number, 2)
+		c.class, c.style = classNumber, numberStyle{numberPattern: &l.number, minDecimals: 2, maxDecimals: 2}
 	case blocks.FormatPercent:
-		c.style = fixedStyle(&l.percent, 2)
+		c.class, c.style = classNumber, fixedStyle(&l.percent, 2)
 	case blocks.FormatMoney:
-		c.signed, c.style = f.opts.Signed(field), l.moneyStyle("")
+		c.class, c.signed = classMoney, f.opts.Signed(*field)
+		c.style, c.styleCode = f.accountStyle, f.opts.Currency
+	case blocks.FormatPrice:
+		c.class, c.style.numberPattern = classPrice, &l.number
 	}
-	return c
+	c.Column = Column{
+		Key: field.Key, Label: cmp.Or(f.Caption(field.LabelKey, field.Label), field.Key),
+		Align: AlignStart, Monospace: field.Format == blocks.FormatSymbol,
+	}
+	if c.class >= classLogin {
+		c.Align = AlignEnd
+	}
 }
 
-// isNumeric reports whether a format shows its values as figures.
-func isNumeric(format blocks.Format) bool {
-	switch format {
-	case blocks.FormatNumber, blocks.FormatMoney, blocks.FormatPercent, blocks.FormatLots, blocks.FormatPrice, blocks.FormatLogin:
-		return true
+// setCurrency sets the currency of the amounts that follow.
+func (c *column) setCurrency(code string) {
+	if code != c.styleCode {
+		c.style, c.styleCode = c.f.locale.moneyStyle(code), code
 	}
-	return false
+}
+
+// setPrecision sets the decimals of the prices that follow.
+func (c *column) setPrecision(p precision) {
+	c.style.minDecimals, c.style.maxDecimals, c.style.roundsToZero = int(p.digits), int(p.digits), p.given
 }
 
 func isTime(format blocks.Format) bool {
@@ -53,52 +84,47 @@ func isTime(format blocks.Format) bool {
 
 // figure returns v as a JSON number. Unlike for a flag, true is not 1 here.
 func figure(v blocks.Value) (string, bool) {
-	if v.Kind() == blocks.KindBool {
-		return "", false
+	switch v.Kind() {
+	case blocks.KindNumber:
+		return v.String(), true
+	case blocks.KindString:
+		return v.Digits()
 	}
-	return v.Digits()
-}
-
-func (c *column) cell(v blocks.Value, facts rowFacts) Cell {
-	var buf [64]byte
-	text, tone := c.append(buf[:0], v, facts)
-	return Cell{string(text), tone}
+	return "", false
 }
 
 // append writes v in the column's format or, if it does not fit, as it was sent.
-func (c *column) append(out []byte, v blocks.Value, facts rowFacts) ([]byte, Tone) {
-	if !isNumeric(c.format) && !isTime(c.format) {
+func (c *column) append(out []byte, v blocks.Value) ([]byte, Tone) {
+	switch c.class {
+	case classText:
+		return append(out, v.String()...), ""
+	case classCode:
 		return append(out, cmp.Or(c.f.codeWord(c.format, v), v.String())...), ""
+	case classLogin:
+		return appendLogin(out, v), ""
 	}
 	literal, ok := figure(v)
-	if !ok {
+	switch {
+	case !ok:
 		return append(out, v.String()...), ""
+	case c.class == classTime:
+		return c.appendTime(out, literal), ""
 	}
-
-	switch l := c.f.locale; c.format {
-	case blocks.FormatTime, blocks.FormatDateTime:
-		t, ok := instant(literal, c.f.opts.Location)
-		switch {
-		case !ok:
-			return append(out, literal...), ""
-		case t.IsZero():
-			return out, ""
-		case c.format == blocks.FormatTime:
-			return l.time.append(out, t), ""
-		}
-		return l.dateTime.append(out, t), ""
-	case blocks.FormatLogin:
-		return appendLogin(out, v), ""
-	case blocks.FormatPrice:
-		c.style = fixedStyle(&l.number, facts.digits)
-	case blocks.FormatMoney:
-		if code := cmp.Or(c.currency, facts.currency); code != c.styleCode {
-			c.style, c.styleCode = l.moneyStyle(code), code
-		}
-	}
-
 	out, sign := c.style.append(out, literal, c.signed)
 	return out, c.tone(sign)
+}
+
+func (c *column) appendTime(out []byte, literal string) []byte {
+	seconds, _, ok := unixSeconds(literal)
+	switch {
+	case !ok:
+		return append(out, literal...)
+	case seconds == 0: // the platform's "not yet"
+		return out
+	case c.format == blocks.FormatTime:
+		return c.f.locale.time.append(out, seconds, c.f.opts.Location)
+	}
+	return c.f.locale.dateTime.append(out, seconds, c.f.opts.Location)
 }
 
 func (c *column) tone(s sign) Tone {
@@ -111,7 +137,7 @@ func (c *column) tone(s sign) Tone {
 	return ""
 }
 
-// appendLogin writes a whole number in plain digits, and all else as sent.
+// appendLogin writes a whole number in plain digits, and anything else as it was sent.
 func appendLogin(out []byte, v blocks.Value) []byte {
 	if literal, ok := figure(v); ok {
 		var buf [40]byte

@@ -1,132 +1,180 @@
 package format
 
 import (
-	"bufio"
-	"cmp"
+	"bytes"
 	"encoding/csv"
 	"io"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/aichat/aichat/blocks"
 )
 
-// WriteCSV writes the blocks as CSV, with an empty line between two blocks.
+// WriteCSV writes the blocks for a spreadsheet in the viewer's locale, with an
+// empty line between two blocks.
 //
-// A table or series is a row of captions and its rows. Metrics are a row each:
-// caption, value and currency. Numbers are exact and unformatted, times are
-// RFC 3339 in the viewer's zone, and codes are words. Text passes through
-// [Sanitize], and gets an apostrophe where a spreadsheet would run it as a
-// formula. CSV has no place for a block's truncation; the caller should say so.
+// A table or series is a row of captions and then its rows. Metrics are a row
+// each: caption, value and currency. A truncated block ends with its note.
+// Numbers are exact and ungrouped, times are RFC 3339 in the viewer's zone, and
+// codes are words. Text passes through [Sanitize], and gets an apostrophe where
+// a spreadsheet would run it as a formula.
+//
+// If the locale's decimal mark is a comma, numbers have one and the separator is
+// a semicolon. Lines end in CRLF, and output that is not all ASCII starts with a
+// byte-order mark. A program that parses the output should use a formatter for
+// English, whose separator is always a comma.
 func (f *Formatter) WriteCSV(w io.Writer, list blocks.List) error {
-	// Both writers keep their first error, which Flush returns.
-	out := bufio.NewWriter(w)
-	records := csv.NewWriter(out)
-	for i, block := range shown(list) {
-		if i > 0 {
-			_ = records.Write(nil)
-		}
-		write := func(record []string) {
-			if len(record) == 1 && record[0] == "" {
-				// Package csv would write an empty line, which readers pass over.
-				records.Flush()
-				_, _ = out.WriteString("\"\"\n")
-				return
-			}
-			_ = records.Write(record)
-		}
-		switch b := block.(type) {
-		case *blocks.Table:
-			f.rowRecords(write, f.sheet(b.Source, b.Columns, b.Rows), b.Columns)
-		case *blocks.Series:
-			f.rowRecords(write, f.sheet(b.Source, seriesFields(b), b.Points), seriesFields(b))
-		case *blocks.Metrics:
-			f.metricRecords(write, b)
-		}
+	const byteOrderMark = "\ufeff"
+	c := csvWriter{f: f, buffer: bytes.NewBufferString(byteOrderMark), decimalComma: f.locale.Latin.Decimal == ","}
+	c.records = csv.NewWriter(c.buffer)
+	c.records.UseCRLF = true
+	if c.decimalComma {
+		c.records.Comma = ';'
 	}
-	records.Flush()
-	return out.Flush()
+	first := true
+	for s := range f.sheets(list) {
+		if !first {
+			c.write(nil)
+		}
+		first = false
+		c.block(s)
+	}
+	c.records.Flush()
+
+	// Excel reads a file without the mark in the system's code page.
+	if !slices.ContainsFunc(c.buffer.Bytes()[len(byteOrderMark):], func(b byte) bool { return b >= utf8.RuneSelf }) {
+		c.buffer.Next(len(byteOrderMark))
+	}
+	_, err := c.buffer.WriteTo(w)
+	return err
 }
 
-// rowRecords names currencies where amounts in several would otherwise look alike:
-// a column's in its caption, and the rows' in a column of their own.
-func (f *Formatter) rowRecords(write func([]string), s *sheet, fields []blocks.Field) {
-	currencies, byRow := map[string]bool{}, false
-	for _, field := range fields {
-		if field.Format == blocks.FormatMoney && field.Currency != "" {
-			currencies[field.Currency] = true
+// A csvWriter collects the output in memory, where writing cannot fail.
+type csvWriter struct {
+	f            *Formatter
+	buffer       *bytes.Buffer
+	records      *csv.Writer
+	decimalComma bool
+	width        int // of the last record
+}
+
+func (c *csvWriter) write(record []string) {
+	c.width = len(record)
+	if len(record) == 1 && record[0] == "" {
+		// Package csv would write an empty line, which readers skip.
+		c.records.Flush()
+		c.buffer.WriteString("\"\"\r\n")
+		return
+	}
+	_ = c.records.Write(record)
+}
+
+func (c *csvWriter) block(s *sheet) {
+	if s.blockType == TypeMetrics {
+		c.metrics(s)
+	} else if !s.malformed {
+		c.rows(s)
+	}
+	if s.truncated || s.malformed {
+		record := make([]string, max(c.width, 1))
+		record[0] = c.text(s.note)
+		c.write(record)
+	}
+}
+
+// rows names the currencies if there are several, because the amounts would
+// otherwise look alike. A column's currency goes in its caption, and the rows'
+// currencies go in a column of their own.
+func (c *csvWriter) rows(s *sheet) {
+	currencies := map[string]bool{}
+	byRow := -1 // a money column that takes its currency from the row
+	for col := range s.columns {
+		switch column := &s.columns[col]; {
+		case column.class != classMoney:
+		case column.currency != "":
+			currencies[column.currency] = true
+		default:
+			byRow = col
 		}
-		byRow = byRow || field.Format == blocks.FormatMoney && field.Currency == ""
 	}
-	for row := 0; byRow && row < s.rows.Len(); row++ {
-		currencies[s.facts(row).currency] = true
+	for row := 0; byRow >= 0 && row < s.height; row++ {
+		currencies[s.currency(row, byRow)] = true
 	}
-	mixed := len(currencies) > 1
-	byRow = byRow && mixed && !slices.ContainsFunc(fields, func(f blocks.Field) bool { return f.Key == "currency" })
+	// An amount in pence must not pass for one in the account's pounds either.
+	named := len(currencies) > 1
+	for code := range currencies {
+		named = named || isMinorUnit(code)
+	}
+	addColumn := named && byRow >= 0 && !slices.ContainsFunc(s.columns, func(c column) bool { return c.Key == "currency" })
 
 	var record []string
-	for _, field := range fields {
-		caption := f.label(field).Label
-		if mixed && field.Format == blocks.FormatMoney && field.Currency != "" {
-			caption += " (" + field.Currency + ")"
+	for _, column := range s.columns {
+		caption := column.Label
+		if named && column.class == classMoney && column.currency != "" {
+			caption += " (" + column.currency + ")"
 		}
-		record = append(record, inert(caption))
+		record = append(record, c.text(caption))
 	}
-	if byRow {
-		record = append(record, inert(f.Caption("ai.columns.currency", "")))
+	if addColumn {
+		record = append(record, c.text(c.f.Caption("ai.columns.currency", "")))
 	}
-	write(record)
-	for row := range s.rows.Len() {
-		for i, field := range fields {
-			record[i] = f.csvValue(field.Format, s.value(row, i))
+	c.write(record)
+	for row := range s.height {
+		for col := range s.columns {
+			record[col] = c.value(&s.columns[col], s.value(row, col))
 		}
-		if byRow {
-			record[len(fields)] = inert(s.facts(row).currency)
+		if addColumn {
+			record[len(s.columns)] = c.text(s.currency(row, byRow))
 		}
-		write(record)
-	}
-}
-
-func (f *Formatter) metricRecords(write func([]string), m *blocks.Metrics) {
-	write([]string{inert(f.title(m.Header)), inert(f.Caption("format.value", "")), inert(f.Caption("ai.columns.currency", ""))})
-	for _, item := range m.Items {
-		currency := ""
-		if item.Format == blocks.FormatMoney {
-			currency = cmp.Or(item.Currency, f.opts.Currency)
-		}
-		write([]string{inert(f.label(item.Field).Label), f.csvValue(item.Format, item.Value), inert(currency)})
+		c.write(record)
 	}
 }
 
-func (f *Formatter) csvValue(format blocks.Format, v blocks.Value) string {
-	if word := f.codeWord(format, v); word != "" {
-		return inert(word)
+func (c *csvWriter) metrics(s *sheet) {
+	c.write([]string{c.text(s.title), c.text(c.f.Caption("format.value", "")), c.text(c.f.Caption("ai.columns.currency", ""))})
+	for col := range s.columns {
+		column, currency := &s.columns[col], ""
+		if column.class == classMoney {
+			currency = s.currency(0, col)
+		}
+		c.write([]string{c.text(column.Label), c.value(column, s.value(0, col)), c.text(currency)})
+	}
+}
+
+func (c *csvWriter) value(column *column, v blocks.Value) string {
+	if word := c.f.codeWord(column.format, v); word != "" {
+		return c.text(word)
 	}
 	literal, ok := figure(v)
 	switch {
-	case ok && isTime(format):
-		if t, ok := instant(literal, f.opts.Location); ok {
-			return rfc3339(t)
+	case !ok, column.class < classTime && v.Kind() != blocks.KindNumber:
+		return c.text(v.String())
+	case column.class == classTime:
+		if seconds, _, ok := unixSeconds(literal); ok {
+			return rfc3339(seconds, c.f.opts.Location)
 		}
-	case ok && format == blocks.FormatLogin:
-		return string(appendLogin(nil, v))
-	case ok && isNumeric(format):
-		return string(parseNumber(nil, literal).appendPlain(nil))
+	case column.class == classLogin:
+		literal = string(appendLogin(nil, v))
+	case column.class > classLogin:
+		var digits, plain [40]byte
+		literal = string(parseNumber(digits[:], literal).appendPlain(plain[:0]))
 	}
-	if v.Kind() == blocks.KindNumber {
-		return literal
+	if c.decimalComma {
+		return strings.Replace(literal, ".", ",", 1)
 	}
-	return inert(v.String())
+	return literal
 }
 
-func rfc3339(t time.Time) string {
-	if t.IsZero() {
+func rfc3339(seconds int64, zone *time.Location) string {
+	if seconds == 0 {
 		return ""
 	}
+	t := time.Unix(seconds, 0).In(zone)
 	if _, offset := t.Zone(); offset%60 != 0 {
-		t = t.UTC() // RFC 3339 has no seconds in an offset, as old zones do
+		t = t.UTC() // old zones have seconds in their offset, which RFC 3339 cannot write
 	}
 	return t.Format(time.RFC3339)
 }
@@ -135,21 +183,25 @@ func rfc3339(t time.Time) string {
 // full-width forms that East Asian spreadsheets accept too.
 const formulaStarts = "=+-@＝＋－＠"
 
-// inert puts an apostrophe before text that a spreadsheet would run. It does
-// the same after a semicolon, tab or newline, because a spreadsheet that splits
-// on another separator than the comma starts a cell there.
-func inert(text string) string {
+// text puts an apostrophe before text that a spreadsheet would run. It does the
+// same after a character that another locale takes for the separator, because a
+// spreadsheet in that locale starts a cell there.
+func (c *csvWriter) text(text string) string {
+	separators := ";\t\n"
+	if c.decimalComma {
+		separators = ",;\t\n"
+	}
 	text = Sanitize(text)
 	if !strings.ContainsAny(text, formulaStarts+"\t") {
 		return text
 	}
 	var out strings.Builder
 	for text != "" {
-		end := strings.IndexAny(text, ";\t\n") + 1
+		end := strings.IndexAny(text, separators) + 1
 		if end == 0 {
 			end = len(text)
 		}
-		// The first cell is judged past any separators: some spreadsheets trim them.
+		// At the start, look past any tabs and newlines, which some spreadsheets trim.
 		scope := text[:end]
 		if out.Len() == 0 {
 			scope = text

@@ -31,6 +31,7 @@ func TestTheViewersCurrencyIsOnlyForTheirOwnAmounts(t *testing.T) {
 func TestCSVNamesCurrenciesThatDiffer(t *testing.T) {
 	const sum, fee = `{"key":"sum","label":"Sum","format":"money"}`, `{"key":"fee","label":"Fee","format":"money","currency":"BTC"}`
 	for members, want := range map[string]string{
+		`"columns":[` + sum + `],"rows":[{"sum":2750,"currency":"GBp"}]`:                                                 "Sum,Currency\n2750,GBp\n",
 		`"columns":[` + sum + `],"rows":[{"sum":1},{"sum":2,"currency":"USD"}]`:                                          "Sum\n1\n2\n",
 		`"columns":[` + sum + `],"rows":[{"sum":1},{"sum":2,"currency":"EUR"}]`:                                          "Sum,Currency\n1,USD\n2,EUR\n",
 		`"columns":[` + sum + `,` + fee + `],"rows":[{"sum":1,"fee":2}]`:                                                 "Sum,Fee (BTC),Currency\n1,2,USD\n",
@@ -38,7 +39,7 @@ func TestCSVNamesCurrenciesThatDiffer(t *testing.T) {
 	} {
 		var out strings.Builder
 		require.NoError(t, inDollars.WriteCSV(&out, decode(t, `[{"type":"table",`+members+`}]`)))
-		assert.Equal(t, want, out.String())
+		assert.Equal(t, want, strings.ReplaceAll(out.String(), "\r\n", "\n"))
 	}
 }
 

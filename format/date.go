@@ -47,10 +47,11 @@ func compileDate(pattern string, names *cldr.Dates, zero rune) datePattern {
 	return p
 }
 
-// append writes t. The generator makes sure that no other field occurs.
-func (p *datePattern) append(out []byte, t time.Time) []byte {
-	_, offset := t.Zone()
-	wall := time.Unix(t.Unix()+int64(offset), 0).UTC() // spares two more zone lookups
+// append writes a Unix time. The generator makes sure that patterns have no other
+// letters than these.
+func (p *datePattern) append(out []byte, seconds int64, zone *time.Location) []byte {
+	_, offset := time.Unix(seconds, 0).In(zone).Zone()
+	wall := time.Unix(seconds+int64(offset), 0).UTC() // in UTC, Date and Clock need no zone lookup
 	year, month, day := wall.Date()
 	hour, minute, second := wall.Clock()
 	for _, f := range p.fields {
@@ -97,24 +98,24 @@ func (p *datePattern) appendInt(out []byte, n, width int) []byte {
 	return out
 }
 
-// The years 1 to 9999, less a day for the zone. A time in milliseconds lies
-// beyond them, and so is shown as sent and not as a date in the year 58,000.
+// The years 1 to 9999, less a day at each end for the zone's offset.
 const (
 	minUnix = -62135596800 + 86400
 	maxUnix = 253402300799 - 86400
 )
 
-// instant reads a JSON number as unix seconds, dropping any fraction. It
-// returns the zero Time for 0, which the platform sends for "not yet".
-func instant(literal string, in *time.Location) (t time.Time, ok bool) {
+// unixSeconds reads a JSON number as a Unix time, and drops any fraction. A number
+// too large for seconds is in milliseconds. If it is too large for those too, ok
+// is false.
+func unixSeconds(literal string) (seconds int64, inMilliseconds, ok bool) {
 	seconds, err := strconv.ParseInt(literal, 10, 64)
 	if err != nil { // a fraction, an exponent, or out of range
 		n := parseNumber(nil, literal)
 		whole := number{n.negative, n.digits[:n.point], n.point}
 		seconds, _ = strconv.ParseInt(string(whole.appendPlain(nil)), 10, 64) // clamps
 	}
-	if seconds == 0 {
-		return time.Time{}, true
+	if seconds < minUnix || seconds > maxUnix {
+		seconds, inMilliseconds = seconds/1000, true
 	}
-	return time.Unix(seconds, 0).In(in), minUnix <= seconds && seconds <= maxUnix
+	return seconds, inMilliseconds, minUnix <= seconds && seconds <= maxUnix
 }

@@ -66,32 +66,46 @@ func allZero(digits []byte) bool {
 	return true
 }
 
-// rounded rounds half away from zero to at most maxDecimals, and then drops or
-// adds trailing zeros towards minDecimals. It overwrites n's digits.
+// roundsToZero reports whether n is zero when rounded to the given decimals.
+func (n number) roundsToZero(decimals int) bool {
+	keep := min(n.point+decimals, len(n.digits))
+	return allZero(n.digits[:keep]) && (keep == len(n.digits) || n.digits[keep] < '5')
+}
+
+// rounded rounds half away from zero to at most maxDecimals. It then drops or adds
+// trailing zeros to get as near to minDecimals as it can. It overwrites n's digits.
 func (n number) rounded(minDecimals, maxDecimals int) number {
-	digits, point := n.digits, n.point
-	if keep := point + maxDecimals; keep < len(digits) {
-		carry := digits[keep] >= '5'
-		digits = digits[:keep]
-		for i := keep - 1; carry && i >= 0; i-- {
-			if carry = digits[i] == '9'; carry {
-				digits[i] = '0'
-			} else {
-				digits[i]++
-			}
-		}
-		if carry { // all were nines, and are now zeros
-			digits, point = append(digits, '0'), point+1
-			digits[0] = '1'
+	if keep := n.point + maxDecimals; keep < len(n.digits) {
+		roundUp := n.digits[keep] >= '5'
+		n.digits = n.digits[:keep]
+		if roundUp {
+			n = n.incremented()
 		}
 	}
-	for len(digits) > point+minDecimals && digits[len(digits)-1] == '0' {
-		digits = digits[:len(digits)-1]
+	for n.decimals() > minDecimals && n.digits[len(n.digits)-1] == '0' {
+		n.digits = n.digits[:len(n.digits)-1]
 	}
-	for len(digits) < point+minDecimals {
-		digits = append(digits, '0')
+	for n.decimals() < minDecimals {
+		n.digits = append(n.digits, '0')
 	}
-	return number{n.negative && !allZero(digits), digits, point}
+	n.negative = n.negative && !allZero(n.digits)
+	return n
+}
+
+// incremented adds one to the last digit.
+func (n number) incremented() number {
+	for i := len(n.digits) - 1; i >= 0; i-- {
+		if n.digits[i] != '9' {
+			n.digits[i]++
+			return n
+		}
+		n.digits[i] = '0'
+	}
+	// All the digits were nines.
+	n.digits = append(n.digits, '0')
+	n.digits[0] = '1'
+	n.point++
+	return n
 }
 
 // appendPlain writes n in ASCII, without grouping or an exponent.

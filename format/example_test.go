@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"strings"
 
 	"github.com/shopspring/decimal"
 	"golang.org/x/text/language"
@@ -56,13 +57,32 @@ func ExampleFormatter_View() {
 
 func ExampleFormatter_WriteCSV() {
 	f := format.New(language.German, format.Options{})
-	if err := f.WriteCSV(os.Stdout, positions()); err != nil {
+	var file strings.Builder
+	if err := f.WriteCSV(&file, positions()); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Print(strings.ReplaceAll(file.String(), "\r\n", "\n"))
+	// Output:
+	// Symbol;Richtung;GuV
+	// EURUSD;Kauf;-18,4
+	// XAUUSD;Verkauf;1062,3
+	// erste 2 von 218;;
+}
+
+func ExampleFormatter_WriteMarkdown() {
+	f := format.New(language.English, format.Options{Currency: "EUR"})
+	if err := f.WriteMarkdown(os.Stdout, positions()); err != nil {
 		log.Fatal(err)
 	}
 	// Output:
-	// Symbol,Richtung,GuV
-	// EURUSD,Kauf,-18.4
-	// XAUUSD,Verkauf,1062.3
+	// **Open positions**
+	//
+	// | Symbol | Side | P&L |
+	// | --- | --- | --: |
+	// | EURUSD | Buy | -€18.40 |
+	// | XAUUSD | Sell | +€1,062.30 |
+	//
+	// *first 2 of 218*
 }
 
 func ExampleFormatter_Value() {

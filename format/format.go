@@ -1,9 +1,11 @@
 // Package format shows an answer's blocks to one viewer: as a view model for a
-// front end, as text for a terminal, or as CSV.
+// front end, or as HTML, Markdown, text for a terminal, or CSV. The sub-package
+// markdown turns the answer's own text into HTML.
 //
-// Numbers, money and times read as a browser's Intl writes them, from CLDR 48
-// data. Amounts are rounded on their decimal digits, never through a float.
-// The package links no network code and does no work at start-up.
+// Numbers, money and times are written as a browser's Intl writes them, from
+// CLDR 48 data, except that dates are always Gregorian. Amounts are rounded on
+// their decimal digits, never through a float. The package links no network code
+// and does no work at start-up.
 package format
 
 import (
@@ -35,11 +37,12 @@ type Options struct {
 	// plus sign and a tone. Nil means [IsProfit].
 	Signed func(blocks.Field) bool
 
-	// Translations win over the built-in ones. Their keys are the blocks'
+	// Translations replace the built-in ones. Their keys are the blocks'
 	// titleKey and labelKey values, and those of our own words: format.yes,
 	// format.no, format.enabled, format.disabled, format.tradeType.N,
-	// format.tradeState.N, format.value, and format.truncated with the
-	// placeholders {shown} and {total}. The map must not change afterwards.
+	// format.tradeState.N, format.value, format.points, format.empty,
+	// format.malformed, and format.truncated with the placeholders {shown} and
+	// {total}. The map must not change afterwards.
 	Translations map[string]string
 
 	// Width is the number of terminal columns that [Formatter.WriteText] may
@@ -53,8 +56,9 @@ type Options struct {
 // A Formatter formats blocks for one viewer. It is cheap to make, and safe for
 // concurrent use if the functions in its options are.
 type Formatter struct {
-	locale *locale
-	opts   Options
+	locale       *locale
+	opts         Options
+	accountStyle numberStyle // for money in opts.Currency
 }
 
 // New returns a formatter for the locale nearest to tag: an unknown region
@@ -67,7 +71,8 @@ func New(tag language.Tag, opts Options) *Formatter {
 	if opts.Signed == nil {
 		opts.Signed = IsProfit
 	}
-	return &Formatter{loadLocale(tag), opts}
+	l := loadLocale(tag)
+	return &Formatter{l, opts, l.moneyStyle(opts.Currency)}
 }
 
 // maxAcceptLanguage is far above what a browser sends.
@@ -81,7 +86,7 @@ func AcceptLanguage(header string) language.Tag {
 		return language.English
 	}
 	best, bestWeight := language.English, float32(0)
-	// Entry by entry, because one unknown subtag fails the whole of what is parsed.
+	// Each entry is parsed alone, because one unknown subtag would fail the whole header.
 	for entry := range strings.SplitSeq(header, ",") {
 		tags, weights, err := language.ParseAcceptLanguage(entry)
 		if err != nil || len(tags) == 0 || weights[0] <= bestWeight {
@@ -94,11 +99,11 @@ func AcceptLanguage(header string) language.Tag {
 	return best
 }
 
-// Locale returns the locale that the formatter settled on, for a page's lang
-// attribute.
+// Locale returns the locale that the formatter uses, which may be a fallback for
+// the one that was asked for. It suits a page's lang attribute.
 func (f *Formatter) Locale() language.Tag { return language.Make(f.locale.ID) }
 
-// A Direction is the way a script runs, spelled as HTML's dir attribute is.
+// A Direction is the direction of a script, as a value for HTML's dir attribute.
 type Direction string
 
 // The directions of text.
@@ -123,27 +128,27 @@ func IsProfit(field blocks.Field) bool {
 		field.LabelKey == "ai.columns.profit" || field.LabelKey == "ai.series.cumulativePnl"
 }
 
-// Value formats one value as a metric with this field is shown. A price keeps
-// the decimals that were sent, up to 8; see [Formatter.Price].
+// Value formats one value as it would be shown in a metric with this field. A
+// price keeps the decimals that were sent; to give them, use [Formatter.Price].
 func (f *Formatter) Value(field blocks.Field, v blocks.Value) string {
-	return f.single(field, v).Text
+	s := sheet{
+		f: f, columns: make([]column, 1), items: []blocks.Metric{{Value: v}},
+		currencyIndex: -1, accountCurrency: f.opts.Currency,
+	}
+	s.columns[0].init(f, &field)
+	return s.cell(0, 0).Text
 }
 
 // Price formats one price with its instrument's decimals. If digits is not
-// between 0 and 20, the price keeps its own.
+// between 0 and 20, the price keeps the decimals that were sent.
 func (f *Formatter) Price(v blocks.Value, digits int) string {
+	field := blocks.Field{Format: blocks.FormatPrice}
 	if !validDigits(int64(digits)) {
-		digits = sentDecimals(v)
+		return f.Value(field, v)
 	}
-	c := f.column(blocks.Field{Format: blocks.FormatPrice})
-	return c.cell(v, rowFacts{digits: digits}).Text
-}
-
-func (f *Formatter) single(field blocks.Field, v blocks.Value) Cell {
-	facts := rowFacts{currency: f.opts.Currency}
-	if field.Format == blocks.FormatPrice {
-		facts.digits = sentDecimals(v)
-	}
-	c := f.column(field)
-	return c.cell(v, facts)
+	var c column
+	c.init(f, &field)
+	c.setPrecision(precision{int8(digits), true})
+	text, _ := c.append(make([]byte, 0, 64), v)
+	return string(text)
 }

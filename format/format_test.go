@@ -22,13 +22,13 @@ func TestValue(t *testing.T) {
 	for name, cases := range map[blocks.Format]map[string]string{
 		"text":     {`"a <b>"`: "a <b>", `1.50`: "1.50", `null`: "", `true`: "true"},
 		"symbol":   {`"EURUSD"`: "EURUSD"},
-		"number":   {`"1234.5"`: "1,234.5", `-0.000000004`: "0", `999.999999995`: "1,000", `0e5`: "0", `12E+2`: "1,200", `"n/a"`: "n/a", `""`: ""},
-		"money":    {`5200.4`: "5,200.40", `0.123456789`: "0.12345679", `true`: "true", `[1]`: "[1]", `"1,5"`: "1,5", `null`: ""},
+		"number":   {`"1234.5"`: "1,234.5", `-0.000000004`: "-0.000000004", `999.999999995`: "1,000", `0e5`: "0", `12E+2`: "1,200", `"n/a"`: "n/a", `""`: ""},
+		"money":    {`5200.4`: "5,200.40", `0.123456789`: "0.12345679", `1e-9`: "0.000000001", `true`: "true", `[1]`: "[1]", `"1,5"`: "1,5", `null`: ""},
 		"percent":  {`415.01`: "415.01 %", `-0.004`: "0.00 %"},
-		"lots":     {`0.005`: "0.01", `-0.005`: "-0.01", `1e-400`: "0.00"},
-		"price":    {`1.08510`: "1.08510", `1.0851000000000002`: "1.08510000", `151`: "151", `15e-1`: "1.5"},
-		"time":     {`1788486400`: "1:46:40 AM", `0`: "", `"soon"`: "soon"},
-		"datetime": {`"1788486400"`: "Sep 4, 2026, 1:46:40 AM", `1.7884864009e9`: "Sep 4, 2026, 1:46:40 AM", `0.0`: "", `-1`: "Dec 31, 1969, 11:59:59 PM", `1788486400000`: "1788486400000", `-1e30`: "-1e30"},
+		"lots":     {`0.005`: "0.01", `-0.005`: "-0.01", `0.004`: "0.004", `-4.0e-3`: "-0.0040", `0.000`: "0.00", `1e-20`: "0.00000000000000000001", `-1e-400`: "0.00"},
+		"price":    {`1.08510`: "1.08510", `1.0851000000000002`: "1.08510000", `151`: "151", `0.0000000031`: "0.0000000031", `15e-1`: "1.5"},
+		"time":     {`1788486400`: "1:46:40 AM", `1.7884864e12`: "1:46:40 AM", `0`: "", `"soon"`: "soon"},
+		"datetime": {`"1788486400"`: "Sep 4, 2026, 1:46:40 AM", `1.7884864009e9`: "Sep 4, 2026, 1:46:40 AM", `0.0`: "", `-1`: "Dec 31, 1969, 11:59:59 PM", `1788486400999`: "Sep 4, 2026, 1:46:40 AM", `1788486400000000`: "1788486400000000", `-1e30`: "-1e30"},
 		"login":    {`9007199254740993123456`: "9007199254740993123456", `1e6`: "1000000", `1001.0`: "1001", `"007"`: "007", `1.50`: "1.50"},
 		"boolean":  {`1`: "Yes", `0`: "No", `true`: "Yes", `"0"`: "No", `2`: "2", `null`: ""},
 		"enabled":  {`1`: "Enabled", `false`: "Disabled"},
@@ -36,7 +36,7 @@ func TestValue(t *testing.T) {
 			`0`: "Buy", `"1"`: "Sell", `2`: "Buy limit", `6`: "Balance in", `11`: "Sell stop limit",
 			`22`: "Stop-out compensation", `23`: "23", `-1`: "-1", `0.5`: "0.5", `true`: "true",
 		},
-		"tradeState": {`0`: "Open", `3`: "Closed", `9`: "Cancel requested", `12`: "12"},
+		"tradeState": {`0`: "Open", `3`: "Closed", `9`: "Cancel requested", `13`: "Restore requested", `17`: "17"},
 		"duration":   {`1234.50`: "1234.50", `"1h"`: "1h"},
 	} {
 		for sent, want := range cases {
@@ -48,6 +48,10 @@ func TestValue(t *testing.T) {
 func TestMoney(t *testing.T) {
 	for _, c := range []struct{ locale, currency, want string }{
 		{"en", "usd", "$1,234.57"},
+		{"en", "Gbp", "£1,234.57"},
+		{"en", "GBp", "GBp\u00a01,234.567"},
+		{"de", "ZAc", "1.234,567\u00a0ZAc"},
+		{"en", "USd", "USd\u00a01,234.567"},
 		{"en", "USDT", "USDT\u00a01,234.567"},
 		{"de", "USC", "1.234,567\u00a0USC"},
 		{"en", strings.Repeat("X", 33), "1,234.567"},
@@ -62,6 +66,15 @@ func TestMoney(t *testing.T) {
 		f := format.New(language.MustParse(c.locale), format.Options{Currency: c.currency})
 		assert.Equal(t, c.want, f.Value(blocks.Field{Format: blocks.FormatMoney}, value(t, "1234.567")), c)
 	}
+}
+
+func TestOnlyAKnownPrecisionRoundsToZero(t *testing.T) {
+	f := format.New(language.English, format.Options{PriceDigits: func(symbol string) (int, bool) { return 2, symbol == "known" }})
+	assert.Equal(t, []string{"0.00000", "0.00", "0.0000000031", "0.00000120", "0.00000000"}, texts(f, table(t, `{"key":"p","format":"price"}`,
+		`{"p":3.1e-9,"digits":5},{"p":3.1e-9,"symbol":"known"},{"p":3.1e-9},{"p":1.2e-6},{"p":0}`)))
+	assert.Equal(t, []string{"$0.00", "+BTC\u00a00.000000004", "+GBp\u00a02,750.00"}, texts(f, table(t, `{"key":"profit","format":"money"}`,
+		`{"profit":0.004,"currency":"USD"},{"profit":4e-9,"currency":"BTC"},{"profit":2750,"currency":"GBp"}`)))
+	assert.Equal(t, "0.00", f.Price(value(t, "0.004"), 2))
 }
 
 func TestSigned(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// maxDecimals is where numbers without decimals of their own are cut off.
+	// maxDecimals is the usual limit for a format that has no fixed decimals.
 	maxDecimals = 8
-	// maxCodeLength keeps what is no currency code from being copied to every cell.
+	// maxCodeLength keeps a long text in "currency" from being copied into every cell.
 	maxCodeLength = 32
 	// currencySpace is CLDR's currencySpacing, which is the same in every locale.
 	currencySpace = "\u00a0"
@@ -86,18 +86,22 @@ func splitPattern(pattern string) (prefix, body, suffix string) {
 	return pattern[:start], pattern[start:end], pattern[end:]
 }
 
-// A numberStyle is all that it takes to write one kind of number.
+// A numberStyle has the settings for writing one kind of number.
 type numberStyle struct {
 	*numberPattern
 	minDecimals, maxDecimals int
+	// roundsToZero is set where a smaller value means nothing, as with a tenth of
+	// a cent. Otherwise such a value keeps its decimals, so as not to read as zero.
+	roundsToZero bool
 
 	symbol string
 	// Whether the symbol needs a space where it comes before or after a digit.
 	spaceAsPrefix, spaceAsSuffix bool
 }
 
+// fixedStyle always rounds to the given decimals.
 func fixedStyle(p *numberPattern, decimals int) numberStyle {
-	return numberStyle{numberPattern: p, minDecimals: decimals, maxDecimals: decimals}
+	return numberStyle{numberPattern: p, minDecimals: decimals, maxDecimals: decimals, roundsToZero: true}
 }
 
 // moneyStyle returns the style for a currency code, which may be empty.
@@ -107,8 +111,11 @@ func (l *locale) moneyStyle(code string) numberStyle {
 		return numberStyle{numberPattern: &l.number, minDecimals: 2, maxDecimals: maxDecimals}
 	}
 	c, ok := l.Currency(strings.ToUpper(code))
-	if !ok {
-		return numberStyle{&l.money, 2, maxDecimals, code, true, true}
+	if !ok || isMinorUnit(code) {
+		return numberStyle{
+			numberPattern: &l.money, minDecimals: 2, maxDecimals: maxDecimals,
+			symbol: code, spaceAsPrefix: true, spaceAsSuffix: true,
+		}
 	}
 	style := fixedStyle(&l.money, c.Digits)
 	if c.Pattern != "" || c.Decimal != "" {
@@ -122,13 +129,25 @@ func (l *locale) moneyStyle(code string) numberStyle {
 	return style
 }
 
+// isMinorUnit reports whether a code has two capitals and a small letter. That is
+// how markets write a hundredth of a currency: GBp is pence, not pounds.
+func isMinorUnit(code string) bool {
+	return len(code) == 3 && unicode.IsUpper(rune(code[0])) && unicode.IsUpper(rune(code[1])) && unicode.IsLower(rune(code[2]))
+}
+
 func needsSpace(r rune) bool { return !unicode.IsSymbol(r) && !unicode.Is(unicode.Z, r) }
 
 // append writes a JSON number, and returns the sign that it was given. A
 // positive number gets one only if signed is set, and zero never does.
 func (s *numberStyle) append(out []byte, literal string, signed bool) ([]byte, sign) {
 	var buf [40]byte
-	n := parseNumber(buf[:], literal).rounded(s.minDecimals, s.maxDecimals)
+	n := parseNumber(buf[:], literal)
+	if s.roundsToZero || !n.roundsToZero(s.maxDecimals) || n.roundsToZero(maxDigits) {
+		n = n.rounded(s.minDecimals, s.maxDecimals)
+	} else {
+		sent := min(n.decimals(), maxDigits)
+		n = n.rounded(sent, sent)
+	}
 	sign := noSign
 	if n.negative {
 		sign = minusSign
@@ -174,6 +193,9 @@ func (p *numberPattern) appendGrouped(out, whole []byte) []byte {
 
 // appendDigits writes ASCII digits in the script whose zero is given.
 func appendDigits(out, digits []byte, zero rune) []byte {
+	if zero == '0' {
+		return append(out, digits...)
+	}
 	for _, c := range digits {
 		out = utf8.AppendRune(out, zero+rune(c-'0'))
 	}

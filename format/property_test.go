@@ -47,7 +47,7 @@ func TestEveryDigitSurvives(t *testing.T) {
 		require.NoError(r, err)
 		assert.Contains(r, string(view), `"y":[{"value":`+literal+`,`)
 
-		_, cell, _ := strings.Cut(strings.TrimSpace(csvText(r, format.Options{}, list)), "\n1,")
+		_, cell, _ := strings.Cut(strings.TrimSpace(csvText(r, "en", format.Options{}, list)), "\n1,")
 		assert.NotContains(r, strings.ToLower(cell), "e")
 		assert.True(r, decimal.RequireFromString(literal).Equal(decimal.RequireFromString(cell)), cell)
 	})
@@ -75,6 +75,7 @@ var hostileText = rapid.Custom(func(r *rapid.T) string {
 	pieces := []string{
 		"\x1b[31m", "\x1b]0;x\x07", "\x00", "\x7f", "\u009b", "\x9b", "\u0085", "\r", "\n", "\t", "\u202e", "\u2067", "\u2069",
 		"\u2028", "\u200b", "=", "+", "-", "@", "＝", ";", ",", `"`, " ", "1", "word", "a long text with spaces", "利益", "بيع", "🚀",
+		"<b>", "&amp;", "|", "*", "_", "`", "\\", "![a](http://b.example)", "www.b.example", "~", "#", "1. ",
 	}
 	return strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 8).Draw(r, "pieces"), "")
 })
@@ -104,10 +105,27 @@ var hostileBlocks = rapid.Custom(func(r *rapid.T) blocks.List {
 	header, rows := blocks.Header{Title: text()}, blocks.NewRows(keys, values...)
 	return blocks.List{
 		&blocks.Table{Header: header, Columns: fields, Rows: rows},
-		&blocks.Metrics{Header: header, Items: items},
+		&blocks.Metrics{Header: header, Items: items, Truncated: &blocks.Truncation{Shown: 4, Total: 9}},
 		&blocks.Series{Header: header, X: fields[3], Series: fields[:2], Points: rows},
 	}
 })
+
+func TestAppendJSONIsTheMarshalledView(t *testing.T) {
+	same := func(t require.TestingT, locale string, list blocks.List) {
+		f := format.New(language.MustParse(locale), format.Options{Currency: "USD"})
+		want, err := json.Marshal(f.View(list))
+		require.NoError(t, err)
+		require.Equal(t, "before,"+string(want), string(f.AppendJSON([]byte("before,"), list)))
+	}
+	same(t, "en", nil)
+	same(t, "de", answer(t))
+	same(t, "en", blocks.List{&blocks.Table{}, &blocks.Metrics{}, &blocks.Series{}, nil})
+	same(t, "en", series(t, `{"x":[1,
+"<"],"y":true},{"x":null}`+",{\"x\":{\n}}"))
+	rapid.Check(t, func(r *rapid.T) {
+		same(r, rapid.SampledFrom([]string{"en", "fr", "ar-EG"}).Draw(r, "locale"), hostileBlocks.Draw(r, "blocks"))
+	})
+}
 
 func requireNoControls(t require.TestingT, out, allowed string) {
 	require.True(t, utf8.ValidString(out))
@@ -132,20 +150,23 @@ func TestTextIsSafeAndFits(t *testing.T) {
 }
 
 func TestCSVHasNoFormula(t *testing.T) {
+	separators := map[string]rune{"en": ',', "de": ';'}
+	otherSeparator := map[string]string{"en": ";", "de": ","}
 	formula := regexp.MustCompile(`^(\t|[\s\x{200b}]*[=+\-@＝])`)
 	rapid.Check(t, func(r *rapid.T) {
-		out := csvText(r, format.Options{}, hostileBlocks.Draw(r, "blocks"))
-		requireNoControls(r, out, "\n\t")
+		locale := rapid.SampledFrom([]string{"en", "de"}).Draw(r, "locale")
+		out := csvText(r, locale, format.Options{}, hostileBlocks.Draw(r, "blocks"))
+		requireNoControls(r, strings.ReplaceAll(out, "\r\n", "\n"), "\n\t")
 
-		reader := csv.NewReader(strings.NewReader(out))
-		reader.FieldsPerRecord = -1
+		reader := csv.NewReader(strings.NewReader(strings.TrimPrefix(out, "\ufeff")))
+		reader.Comma, reader.FieldsPerRecord = separators[locale], -1
 		records, err := reader.ReadAll()
 		require.NoError(r, err)
 		for _, record := range records {
 			for _, cell := range record {
-				if _, err := decimal.NewFromString(cell); err != nil {
+				if _, err := decimal.NewFromString(strings.Replace(cell, ",", ".", 1)); err != nil {
 					require.NotRegexp(r, formula, cell)
-					require.NotRegexp(r, `;[=+\-@]`, cell)
+					require.NotRegexp(r, otherSeparator[locale]+`[=+\-@]`, cell)
 				}
 			}
 		}

@@ -2,97 +2,27 @@ package format
 
 import (
 	"bytes"
+	"cmp"
+	"math"
 	"slices"
-	"strings"
+	"strconv"
 
 	"github.com/aichat/aichat/blocks"
 )
 
-// maxPriceDigits bounds the decimals that a row or a caller can ask for.
-const maxPriceDigits = 20
+// This file has the rules that look at all the rows of a block: whose currency
+// applies, how many decimals a price has, the order of points, and the size limit.
 
-func validDigits(digits int64) bool { return 0 <= digits && digits <= maxPriceDigits }
+// maxDigits is the most decimals that a number is ever shown with.
+const maxDigits = 20
 
-// A sheet formats the cells of one table or series. It is not safe to share.
-type sheet struct {
-	rows    blocks.Rows
-	columns []column
-	places  []int // of each column's key in rows
-
-	currencyPlace   int
-	accountCurrency string
-	digits          []int // of each row's prices; nil if no column is a price
-
-	// The text of all cells shares one growing allocation.
-	text    strings.Builder
-	scratch []byte
-}
-
-func (f *Formatter) sheet(source string, fields []blocks.Field, rows blocks.Rows) *sheet {
-	s := &sheet{
-		rows:          rows,
-		columns:       make([]column, len(fields)),
-		places:        make([]int, len(fields)),
-		currencyPlace: rows.Index("currency"),
-		scratch:       make([]byte, 0, 64),
-	}
-	var prices []int
-	for i, field := range fields {
-		s.columns[i], s.places[i] = f.column(field), rows.Index(field.Key)
-		if field.Format == blocks.FormatPrice {
-			prices = append(prices, s.places[i])
-		}
-	}
-	if f.opts.Currency != "" && !aboutOthers(source, fields, rows) {
-		s.accountCurrency = f.opts.Currency
-	}
-	if prices != nil {
-		s.digits = f.priceDigits(rows, prices)
-	}
-	return s
-}
-
-func (s *sheet) value(row, col int) blocks.Value { return s.rows.At(row, s.places[col]) }
-
-func (s *sheet) facts(row int) rowFacts {
-	facts := rowFacts{currency: s.accountCurrency}
-	if s.currencyPlace >= 0 {
-		if v := s.rows.At(row, s.currencyPlace); v.Kind() == blocks.KindString && !v.IsEmpty() {
-			facts.currency = v.String()
-		} else if !v.IsEmpty() { // such as 978: it has a currency, but not one that we can name
-			facts.currency = ""
-		}
-	}
-	if s.digits != nil {
-		facts.digits = s.digits[row]
-	}
-	return facts
-}
-
-// reserve makes room for the text of all cells, if they are of usual length.
-func (s *sheet) reserve() {
-	rowBytes := 0
-	for i := range s.columns {
-		rowBytes += 14
-		if s.columns[i].format == blocks.FormatDateTime {
-			rowBytes += 12
-		}
-	}
-	s.text.Grow(rowBytes * s.rows.Len())
-}
-
-func (s *sheet) cell(row, col int) Cell {
-	var tone Tone
-	s.scratch, tone = s.columns[col].append(s.scratch[:0], s.value(row, col), s.facts(row))
-	s.text.Write(s.scratch)
-	return Cell{s.text.String()[s.text.Len()-len(s.scratch):], tone}
-}
+func validDigits(digits int64) bool { return 0 <= digits && digits <= maxDigits }
 
 // staffTools are the module's tools that list other people's records.
 var staffTools = []string{"get_margin_calls", "find_accounts", "find_customers", "find_managers", "list_groups"}
 
-// aboutOthers reports whether rows are about other people's accounts, of which
-// the viewer's currency says nothing.
+// aboutOthers reports whether rows are about other people's accounts. Those may
+// be in another currency than the viewer's.
 func aboutOthers(source string, fields []blocks.Field, rows blocks.Rows) bool {
 	return slices.Contains(staffTools, source) || severalLogins(rows, "login") ||
 		slices.ContainsFunc(fields, func(f blocks.Field) bool {
@@ -102,13 +32,13 @@ func aboutOthers(source string, fields []blocks.Field, rows blocks.Rows) bool {
 }
 
 func severalLogins(rows blocks.Rows, key string) bool {
-	place := rows.Index(key)
-	if place < 0 {
+	index := rows.Index(key)
+	if index < 0 {
 		return false
 	}
 	var first blocks.Value
 	for row := range rows.Len() {
-		switch v := rows.At(row, place); {
+		switch v := rows.At(row, index); {
 		case v.IsEmpty(), v == first:
 		case first.IsEmpty():
 			first = v
@@ -119,29 +49,37 @@ func severalLogins(rows blocks.Rows, key string) bool {
 	return false
 }
 
-// priceDigits returns the decimals for each row's prices: the row's "digits",
-// else the caller's for its symbol, else the most that the symbol's prices have.
-func (f *Formatter) priceDigits(rows blocks.Rows, prices []int) []int {
-	const unknown = -1
-	digitsPlace, symbolPlace := rows.Index("digits"), rows.Index("symbol")
-	digits := make([]int, rows.Len())
-	for row := range digits {
-		digits[row] = unknown
-		v := rows.At(row, digitsPlace)
+// A precision is the number of decimals for a price.
+type precision struct {
+	digits int8
+	given  bool // by the row or the caller; false if we inferred it from the prices
+}
+
+// pricePrecisions returns the precision of each row's prices, which stand under
+// the given key indexes. It is the row's "digits", or else the caller's for the
+// row's symbol, or else the most decimals that the symbol's prices have.
+func (f *Formatter) pricePrecisions(rows blocks.Rows, prices []int) []precision {
+	digitsIndex, symbolIndex := rows.Index("digits"), rows.Index("symbol")
+	precisions := make([]precision, rows.Len())
+	complete := true
+	for row := range precisions {
+		v := rows.At(row, digitsIndex)
 		if n, ok := v.Int64(); ok && v.Kind() != blocks.KindBool && validDigits(n) {
-			digits[row] = int(n)
+			precisions[row] = precision{int8(n), true}
+		} else {
+			complete = false
 		}
 	}
-	if !slices.Contains(digits, unknown) {
-		return digits
+	if complete {
+		return precisions
 	}
 
-	bySymbol := map[string]int{}
-	for row := range digits {
-		symbol := rows.At(row, symbolPlace).String()
+	bySymbol := map[string]precision{}
+	for row := range precisions {
+		symbol := rows.At(row, symbolIndex).String()
 		most := bySymbol[symbol]
-		for _, place := range prices {
-			most = max(most, sentDecimals(rows.At(row, place)))
+		for _, index := range prices {
+			most.digits = max(most.digits, sentPrecision(rows.At(row, index)).digits)
 		}
 		bySymbol[symbol] = most
 	}
@@ -150,23 +88,92 @@ func (f *Formatter) priceDigits(rows blocks.Rows, prices []int) []int {
 			continue
 		}
 		if n, ok := f.opts.PriceDigits(symbol); ok && validDigits(int64(n)) {
-			bySymbol[symbol] = n
+			bySymbol[symbol] = precision{int8(n), true}
 		}
 	}
-	for row := range digits {
-		if digits[row] == unknown {
-			digits[row] = bySymbol[rows.At(row, symbolPlace).String()]
+	for row := range precisions {
+		if !precisions[row].given {
+			precisions[row] = bySymbol[rows.At(row, symbolIndex).String()]
 		}
 	}
-	return digits
+	return precisions
 }
 
-// sentDecimals counts a value's decimals, trailing zeros too, up to maxDecimals.
-func sentDecimals(v blocks.Value) int {
+// sentPrecision counts a value's decimals, with trailing zeros, up to maxDecimals.
+func sentPrecision(v blocks.Value) precision {
 	literal, ok := figure(v)
 	if !ok {
-		return 0
+		return precision{}
 	}
 	var buf [40]byte
-	return min(parseNumber(buf[:], literal).decimals(), maxDecimals)
+	return precision{digits: int8(min(parseNumber(buf[:], literal).decimals(), maxDecimals))}
+}
+
+// magnitude returns v as a float, or NaN if it is not a number. Floats only order
+// and place points: every figure that is printed comes from the exact value.
+func magnitude(format blocks.Format, v blocks.Value) float64 {
+	const limit = math.MaxFloat64 / 4 // keeps differences finite
+	literal, ok := figure(v)
+	if !ok {
+		return math.NaN()
+	}
+	if isTime(format) {
+		if seconds, _, ok := unixSeconds(literal); ok && seconds != 0 {
+			return float64(seconds)
+		}
+	}
+	x, _ := strconv.ParseFloat(literal, 64) // out of range is ±Inf
+	return min(max(x, -limit), limit)
+}
+
+// ascendingOrder returns the rows in ascending order of their x, or nil if they
+// are in that order already. The module promises that order, but if it fails to
+// keep it, the ends of a chart would get the wrong labels.
+func ascendingOrder(rows blocks.Rows, x *column) []int {
+	at := func(row int) float64 { return magnitude(x.format, rows.At(row, x.index)) }
+	sorted, highest := true, math.Inf(-1)
+	for row := 0; row < rows.Len() && sorted; row++ {
+		if value := at(row); !math.IsNaN(value) {
+			sorted, highest = value >= highest, value
+		}
+	}
+	if sorted {
+		return nil
+	}
+	order, xs := make([]int, rows.Len()), make([]float64, rows.Len())
+	for row := range order {
+		order[row], xs[row] = row, at(row)
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(xs[a], xs[b]) })
+	return order
+}
+
+// maxExpansion is how many cells a block may have for each column, row and value
+// that the server sent.
+const maxExpansion = 32
+
+// tooSparse reports whether showing the rows would take far more room than they
+// were sent in. A few kilobytes can name thousands of columns and thousands of
+// empty rows, or show one long text in every column.
+func tooSparse(rows blocks.Rows, columns []column) bool {
+	if len(columns) <= maxExpansion {
+		return false
+	}
+	repeated, seen := make([]bool, len(columns)), map[int]bool{}
+	for i := range columns {
+		repeated[i] = seen[columns[i].index]
+		seen[columns[i].index] = true
+	}
+	budget := maxExpansion * (len(columns) + rows.Len())
+	for row := 0; row < rows.Len() && budget >= 0; row++ {
+		for i := range columns {
+			v := rows.At(row, columns[i].index)
+			if repeated[i] || v.Kind() == blocks.KindAbsent {
+				budget -= 1 + len(v.String())
+			} else {
+				budget += maxExpansion + len(v.String())
+			}
+		}
+	}
+	return budget < 0
 }

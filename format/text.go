@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/mattn/go-runewidth"
@@ -24,30 +23,24 @@ func (f *Formatter) WriteText(w io.Writer, list blocks.List) error {
 	if f.opts.Width > 0 {
 		t.width = max(f.opts.Width, minWidth)
 	}
-	for i, block := range shown(list) {
-		if i > 0 {
+	first := true
+	for s := range f.sheets(list) {
+		if !first {
 			t.endLine()
 		}
-		switch b := block.(type) {
-		case *blocks.Table:
-			view := f.tableView(b)
-			t.framed(view.Title, view.Note, func() { t.table(view) })
-		case *blocks.Metrics:
-			view := f.metricsView(b)
-			t.framed(view.Title, view.Note, func() { t.metrics(view.Items) })
-		case *blocks.Series:
-			t.framed(f.title(b.Header), f.note(b.Truncated), func() { f.drawSeries(t, b) })
+		first = false
+		t.paragraph(newSpan(s.title, bold))
+		switch s.blockType {
+		case TypeTable:
+			t.table(s)
+		case TypeMetrics:
+			t.metrics(s)
+		case TypeSeries:
+			t.series(s)
 		}
+		t.paragraph(newSpan(s.note, faint))
 	}
 	return t.out.Flush()
-}
-
-// shown returns the list without the blocks that were skipped.
-func shown(list blocks.List) blocks.List {
-	return slices.DeleteFunc(slices.Clone(list), func(b blocks.Block) bool {
-		_, skipped := b.(*blocks.Skipped)
-		return skipped
-	})
 }
 
 // minWidth is the narrowest window that text is fitted to.
@@ -95,9 +88,22 @@ func newSpan(text string, s style) span {
 	return span{text, s, widths.StringWidth(text), strings.ContainsFunc(text, reorders)}
 }
 
+// valueSpan formats v as if it stood in the given cell.
+func (s *sheet) valueSpan(v blocks.Value, row, col int) span {
+	var buf [64]byte
+	text, tone := s.appendValue(buf[:0], v, row, col)
+	if before, symbol, after := s.cutSymbol(text, col); symbol != nil {
+		// A left-to-right mark after it holds the symbol together.
+		return newSpan(string(before)+string(symbol)+"\u200e"+string(after), toneStyle(tone))
+	}
+	return newSpan(string(text), toneStyle(tone))
+}
+
+func (s *sheet) cellSpan(row, col int) span { return s.valueSpan(s.value(row, col), row, col) }
+
 // indentFor returns the room to leave before spans that may begin a line.
-// Terminals hang a character without width on the one before it, and so lose
-// an isolate in the first column.
+// Terminals attach a zero-width character to the one before it, so they lose an
+// isolate that stands in the first column.
 func indentFor(spans []span, stride int) int {
 	for i := 0; i < len(spans); i += stride {
 		if spans[i].isolate {
@@ -210,11 +216,4 @@ func (t *terminal) paragraph(s span) {
 		t.put(line)
 		t.endLine()
 	}
-}
-
-// framed draws a block's body between its title and its note.
-func (t *terminal) framed(title, note string, body func()) {
-	t.paragraph(newSpan(title, bold))
-	body()
-	t.paragraph(newSpan(note, faint))
 }

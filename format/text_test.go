@@ -109,7 +109,7 @@ func TestChart(t *testing.T) {
 		"  └─────────────",
 		"   a           d",
 	), text(t, narrow, series(t, `{"x":"a","y":7},{"x":"b","y":7},{"x":"c"},{"x":"d","y":7}`)), "flat, with a gap")
-	assert.Equal(t, lines("y"), text(t, narrow, series(t, ``)))
+	assert.Equal(t, lines("y", "No data"), text(t, narrow, series(t, ``)))
 	assert.Contains(t, text(t, narrow, series(t, `{"x":-1e400,"y":1e400},{"x":1e400,"y":-1e400}`)), "└", "beyond float64")
 }
 
@@ -119,9 +119,9 @@ func (w failingWriter) Write([]byte) (int, error) { return 0, w.err }
 
 func TestWriteErrors(t *testing.T) {
 	f, full := format.New(language.English, format.Options{}), errors.New("disk full")
-	for _, write := range []func(io.Writer, blocks.List) error{f.WriteText, f.WriteCSV} {
+	for _, write := range []func(io.Writer, blocks.List) error{f.WriteText, f.WriteCSV, f.WriteHTML, f.WriteMarkdown} {
 		require.ErrorIs(t, write(failingWriter{full}, answer(t)), full)
-		require.NoError(t, write(failingWriter{full}, decode(t, `[{"type":"heatmap"},{"type":"table"}]`)), "nothing to write")
+		require.NoError(t, write(failingWriter{full}, decode(t, `[{"type":"heatmap"}]`)), "nothing to write")
 	}
 }
 

@@ -1,18 +1,27 @@
 package format
 
 import (
-	"slices"
+	"strings"
 
 	"github.com/aichat/aichat/blocks"
 )
 
 // A Block is one block of the view model, ready to be sent to a front end as
-// JSON. Its texts are finished and hold no markup of ours. They do come from
-// the server, so a page must insert them as text.
+// JSON. Its texts are already formatted, and we add no markup to them. They come
+// from the server, so a page must insert them as text, not as HTML.
 type Block struct {
 	Type  BlockType `json:"type"`
 	Title string    `json:"title"`
-	Note  string    `json:"note,omitzero"` // such as "first 50 of 218"
+
+	// Note is a translated line to show under the block, such as "first 50 of
+	// 218" or "No data".
+	Note string `json:"note,omitzero"`
+	// Truncated means that only the first rows or points are here. The last point
+	// of a truncated series is not its closing figure, so do not show it as one.
+	Truncated bool `json:"truncated,omitzero"`
+	// Malformed marks an empty table that stands in for a block that could not be
+	// read. Its Note says so.
+	Malformed bool `json:"malformed,omitzero"`
 
 	// A table has these.
 	Columns []Column `json:"columns,omitzero"`
@@ -21,7 +30,7 @@ type Block struct {
 	// Metrics have these.
 	Items []Item `json:"items,omitzero"`
 
-	// A series has these.
+	// A series has these. Its points are in ascending order of x.
 	X      Label   `json:"x,omitzero"`
 	Series []Label `json:"series,omitzero"`
 	Points []Point `json:"points,omitzero"`
@@ -43,7 +52,7 @@ type Label struct {
 	Label string `json:"label"`
 }
 
-// A Column heads the cells at its index in every row.
+// A Column describes the cells that have its index in every row.
 type Column struct {
 	Key       string `json:"key"`
 	Label     string `json:"label"`
@@ -55,7 +64,7 @@ type Column struct {
 // right-to-left page should still align the figures of AlignEnd to the right.
 type Align string
 
-// Figures are aligned to the end, and all else to the start.
+// Figures are aligned to the end, and everything else to the start.
 const (
 	AlignStart Align = "start"
 	AlignEnd   Align = "end"
@@ -94,91 +103,96 @@ type Point struct {
 
 // A Coordinate is a value to plot, with its text for an axis or a tooltip.
 type Coordinate struct {
-	Value blocks.Value `json:"value"` // exact; null where the point has none
+	Value blocks.Value `json:"value"` // exact, and in seconds for a time; null where the point has none
 	Text  string       `json:"text"`
 }
 
-// View returns the view model of the blocks that can be shown. It is never nil.
+// View returns the view model of the blocks. It is never nil. A block that is
+// newer than this package is left out, and a malformed one becomes a note.
+//
+// To send the view model as JSON, [Formatter.AppendJSON] is faster.
 func (f *Formatter) View(list blocks.List) []Block {
 	view := make([]Block, 0, len(list))
-	for _, block := range list {
-		switch b := block.(type) {
-		case *blocks.Table:
-			view = append(view, f.tableView(b))
-		case *blocks.Metrics:
-			view = append(view, f.metricsView(b))
-		case *blocks.Series:
-			view = append(view, f.seriesView(b))
+	for s := range f.sheets(list) {
+		view = append(view, Block{Type: s.blockType, Title: s.title, Note: s.note, Truncated: s.truncated, Malformed: s.malformed})
+		block := &view[len(view)-1]
+		texts := cellTexts{sheet: s}
+		texts.reserve()
+		switch s.blockType {
+		case TypeTable:
+			texts.fillTable(block)
+		case TypeMetrics:
+			texts.fillMetrics(block)
+		case TypeSeries:
+			texts.fillSeries(block)
 		}
 	}
 	return view
 }
 
-func (f *Formatter) tableView(t *blocks.Table) Block {
-	width := len(t.Columns)
-	view := Block{
-		Type: TypeTable, Title: f.title(t.Header), Note: f.note(t.Truncated),
-		Columns: make([]Column, width), Rows: make([][]Cell, t.Rows.Len()),
-	}
-	for i, field := range t.Columns {
-		view.Columns[i] = Column{field.Key, f.label(field).Label, AlignStart, field.Format == blocks.FormatSymbol}
-		if isNumeric(field.Format) {
-			view.Columns[i].Align = AlignEnd
+// cellTexts formats a sheet's cells into strings that share one allocation.
+type cellTexts struct {
+	*sheet
+	all     strings.Builder
+	scratch [64]byte
+}
+
+// reserve makes room for the text of all cells, if they are of the usual length.
+func (t *cellTexts) reserve() {
+	rowBytes := 14 * len(t.columns)
+	for i := range t.columns {
+		if t.columns[i].format == blocks.FormatDateTime {
+			rowBytes += 12
 		}
 	}
-	s := f.sheet(t.Source, t.Columns, t.Rows)
-	s.reserve()
-	cells := make([]Cell, len(view.Rows)*width)
-	for row := range view.Rows {
-		view.Rows[row], cells = cells[:width:width], cells[width:]
+	t.all.Grow(rowBytes * t.height)
+}
+
+func (t *cellTexts) cell(row, col int) (string, Tone) {
+	text, tone := t.appendCell(t.scratch[:0], row, col)
+	t.all.Write(text)
+	return t.all.String()[t.all.Len()-len(text):], tone
+}
+
+func (t *cellTexts) fillTable(b *Block) {
+	width := len(t.columns)
+	b.Columns, b.Rows = make([]Column, width), make([][]Cell, t.height)
+	for col := range b.Columns {
+		b.Columns[col] = t.columns[col].Column
+	}
+	cells := make([]Cell, t.height*width)
+	for row := range b.Rows {
+		b.Rows[row] = cells[:width:width]
 		for col := range width {
-			view.Rows[row][col] = s.cell(row, col)
+			cells[col].Text, cells[col].Tone = t.cell(row, col)
 		}
+		cells = cells[width:]
 	}
-	return view
 }
 
-func (f *Formatter) metricsView(m *blocks.Metrics) Block {
-	view := Block{Type: TypeMetrics, Title: f.title(m.Header), Note: f.note(m.Truncated), Items: make([]Item, len(m.Items))}
-	for i, item := range m.Items {
-		cell := f.single(item.Field, item.Value)
-		view.Items[i] = Item{item.Key, f.label(item.Field).Label, cell.Text, cell.Tone, item.Format == blocks.FormatSymbol}
+func (t *cellTexts) fillMetrics(b *Block) {
+	b.Items = make([]Item, len(t.columns))
+	for col := range b.Items {
+		c := &t.columns[col]
+		text, tone := t.cell(0, col)
+		b.Items[col] = Item{c.Key, c.Label, text, tone, c.Monospace}
 	}
-	return view
 }
 
-// seriesFields lists a series as columns: the axis, then the lines.
-func seriesFields(s *blocks.Series) []blocks.Field {
-	return slices.Concat([]blocks.Field{s.X}, s.Series)
-}
-
-func (f *Formatter) seriesView(b *blocks.Series) Block {
-	width := len(b.Series)
-	view := Block{
-		Type: TypeSeries, Title: f.title(b.Header), Note: f.note(b.Truncated),
-		X: f.label(b.X), Series: make([]Label, width), Points: make([]Point, b.Points.Len()),
+func (t *cellTexts) fillSeries(b *Block) {
+	width := len(t.columns)
+	labels := make([]Label, width)
+	for col := range labels {
+		labels[col] = Label{t.columns[col].Key, t.columns[col].Label}
 	}
-	for i, field := range b.Series {
-		view.Series[i] = f.label(field)
-	}
-	s := f.sheet(b.Source, seriesFields(b), b.Points)
-	s.reserve()
-	ys := make([]Coordinate, len(view.Points)*width)
-	for row := range view.Points {
-		point := &view.Points[row]
-		point.X, point.Y, ys = s.coordinate(row, 0), ys[:width:width], ys[width:]
-		for i := range width {
-			point.Y[i] = s.coordinate(row, i+1)
+	b.X, b.Series, b.Points = labels[0], labels[1:], make([]Point, t.height)
+	coordinates := make([]Coordinate, t.height*width)
+	for row := range b.Points {
+		for col := range width {
+			coordinates[col].Value = t.plotValue(row, col)
+			coordinates[col].Text, _ = t.cell(row, col)
 		}
+		b.Points[row] = Point{coordinates[0], coordinates[1:width:width]}
+		coordinates = coordinates[width:]
 	}
-	return view
-}
-
-func (s *sheet) coordinate(row, col int) Coordinate {
-	v, format := s.value(row, col), s.columns[col].format
-	if literal, ok := figure(v); ok && v.Kind() == blocks.KindString && (isNumeric(format) || isTime(format)) {
-		// A chart library wants a number. The literal is one, so this cannot fail.
-		_ = v.UnmarshalJSON([]byte(literal))
-	}
-	return Coordinate{v, s.cell(row, col).Text}
 }

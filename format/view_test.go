@@ -3,6 +3,7 @@ package format_test
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,10 +28,11 @@ func TestViewJSON(t *testing.T) {
 		 "series":[{"key":"cumulative","label":"Cumulative P&L","format":"money"}],
 		 "points":[{"t":1788486400,"cumulative":"43.50"},{"t":1788586400}]}]`)
 	const want = `[
-		{"type":"table","title":"Open positions","note":"first 50 of 1,218",
+		{"type":"table","title":"Open positions","note":"first 50 of 1,218","truncated":true,
 		 "columns":[{"key":"symbol","label":"symbol","align":"start","monospace":true},{"key":"profit","label":"P&L","align":"end"}],
 		 "rows":[[{"text":"EURUSD"},{"text":"-$18.40","tone":"negative"}],[{"text":""},{"text":"$0.00"}]]},
-		{"type":"table","title":"","columns":[{"key":"a","label":"a","align":"start"}],"rows":[]},
+		{"type":"table","title":"","note":"A table or chart could not be shown.","malformed":true,"columns":[],"rows":[]},
+		{"type":"table","title":"","note":"No data","columns":[{"key":"a","label":"a","align":"start"}],"rows":[]},
 		{"type":"metrics","title":"Account state","items":[
 		 {"key":"balance","label":"Balance","text":"-€5,200.45"},
 		 {"key":"profit","label":"P&L","text":"+$1.00","tone":"positive"}]},
@@ -51,6 +53,46 @@ func TestViewJSON(t *testing.T) {
 	assert.Equal(t, string(data), string(again))
 
 	assert.Equal(t, []format.Block{}, f.View(nil))
+}
+
+func TestPointsComeInOrderWithTimesInSeconds(t *testing.T) {
+	list := decode(t, `[{"type":"series","x":{"key":"t","format":"datetime"},"series":[{"key":"y","format":"money"}],"truncated":{"shown":3,"total":74},
+		"points":[{"t":1788686400,"y":3,"currency":"EUR"},{"t":1788486400500,"y":1},{"t":"1788586400","y":2}]}]`)
+	view := inDollars.View(list)[0]
+	assert.True(t, view.Truncated)
+	var got []string
+	for _, p := range view.Points {
+		got = append(got, p.X.Value.String()+" "+p.X.Text[:5]+" "+p.Y[0].Text)
+	}
+	assert.Equal(t, []string{"1788486400.5 Sep 4 $1.00", "1788586400 Sep 5 $2.00", "1788686400 Sep 6 €3.00"}, got)
+
+	assert.Equal(t, text(t, format.Options{}, series(t, `{"x":1,"y":5},{"x":2,"y":7},{"x":10,"y":6}`)),
+		text(t, format.Options{}, series(t, `{"x":10,"y":6},{"x":1,"y":5},{"x":2,"y":7}`)))
+}
+
+func TestASmallBlockCannotMakeAHugeView(t *testing.T) {
+	distinct := func(n int) (columns, row string) {
+		for i := range n {
+			columns, row = columns+fmt.Sprintf(`,{"key":"k%d"}`, i), row+fmt.Sprintf(`,"k%d":1`, i)
+		}
+		return columns[1:], "{" + row[1:] + "}"
+	}
+	repeat := func(element string, n int) string { return strings.Repeat(element+",", n-1) + element }
+	columns, fullRow := distinct(200)
+	for name, c := range map[string]struct {
+		columns, rows string
+		refused       bool
+	}{
+		"empty rows":             {columns, repeat(`{}`, 500), true},
+		"one value in each cell": {repeat(`{"key":"a"}`, 200), repeat(`{"a":1}`, 500), true},
+		"one long text":          {repeat(`{"key":"a"}`, 200), `{"a":"` + strings.Repeat("x", 10_000) + `"}`, true},
+		"wide and full":          {columns, repeat(fullRow, 100), false},
+		"wide and mostly empty":  {columns, repeat(fullRow+`,{},{},{},{}`, 20), false},
+	} {
+		view := inDollars.View(table(t, c.columns, c.rows))[0]
+		assert.Equal(t, c.refused, view.Malformed, name)
+		assert.Equal(t, c.refused, len(view.Rows) == 0, name)
+	}
 }
 
 func table(t testing.TB, columns, rows string) blocks.List {

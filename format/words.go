@@ -42,19 +42,17 @@ func wordsFor(id string) map[string]string {
 	return words
 }
 
-// Caption translates a title or label: the caller's translation of the key,
-// else ours for the locale's language, else the English text that came with it.
+// Caption translates a title or a label. It returns the caller's translation of
+// the key if there is one, or else ours for the locale's language, or else the
+// English text that came with the block.
 func (f *Formatter) Caption(key, english string) string {
+	if key == "" {
+		return english
+	}
 	if text := cmp.Or(f.opts.Translations[key], f.locale.words[key], english); text != "" {
 		return text
 	}
 	return wordsFor("en")[key]
-}
-
-func (f *Formatter) title(h blocks.Header) string { return f.Caption(h.TitleKey, h.Title) }
-
-func (f *Formatter) label(field blocks.Field) Label {
-	return Label{field.Key, cmp.Or(f.Caption(field.LabelKey, field.Label), field.Key)}
 }
 
 // codeWord returns the word for a flag or a code, or "" if there is none.
@@ -79,11 +77,8 @@ func (f *Formatter) codeWord(format blocks.Format, v blocks.Value) string {
 	return ""
 }
 
-// note words a truncation, as in "first 50 of 218".
-func (f *Formatter) note(t *blocks.Truncation) string {
-	if t == nil {
-		return ""
-	}
+// truncationNote returns a line such as "first 50 of 218".
+func (f *Formatter) truncationNote(t *blocks.Truncation) string {
 	note := f.Caption("format.truncated", "")
 	count := blocks.Field{Format: blocks.FormatNumber}
 	note = strings.ReplaceAll(note, "{shown}", f.Value(count, blocks.Int(t.Shown)))

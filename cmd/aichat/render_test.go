@@ -35,7 +35,7 @@ func TestRenderFile(t *testing.T) {
 	assert.Equal(t, format.Cell{Text: "-18,40\u00a0€", Tone: format.ToneNegative}, view[0].Rows[0][3])
 
 	csv := render("--output csv")
-	assert.Contains(t, csv.stdout, "2026-09-05T05:33:20Z,-10.7\n")
+	assert.Contains(t, csv.stdout, "2026-09-05T05:33:20Z;-10,7\r\n")
 	assert.Equal(t, "aichat: Offene Positionen: erste 50 von 218\n", csv.stderr)
 }
 
@@ -114,6 +114,6 @@ func TestRenderTakesEveryAnswer(t *testing.T) {
 		`{"type":"blocks",` + one + `}{"type":"result",` + one + `}{"type":"result",` + two + `}{"type":"result","blocks":[]}`,
 	} {
 		got := runCLI(t, nil, input, "render", "-")
-		assert.Equal(t, []string{"One", "Two"}, strings.Fields(got.stdout), got.stderr)
+		assert.Equal(t, "One\nNo data\n\nTwo\nNo data\n", got.stdout, got.stderr)
 	}
 }

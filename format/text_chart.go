@@ -2,8 +2,6 @@ package format
 
 import (
 	"math"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/aichat/aichat/blocks"
@@ -18,92 +16,26 @@ const (
 	dotsDown     = 4
 )
 
-// drawSeries draws each line under its caption and last value. Lines can be in
+// series draws each line under its caption and last value. Lines can be in
 // different units, so each has its own chart.
-func (f *Formatter) drawSeries(t *terminal, b *blocks.Series) {
-	s := f.sheet(b.Source, seriesFields(b), b.Points)
-	xs := s.positions()
-	for i, field := range b.Series {
-		if i > 0 {
+func (t *terminal) series(s *sheet) {
+	for p := range s.plots() {
+		if p.col > 1 {
 			t.endLine()
 		}
-		p := plot{sheet: s, col: i + 1, xs: xs, ys: s.magnitudes(i + 1), high: -1, low: -1}
-		item := Item{Label: f.label(field).Label}
-		last := -1
-		for row, y := range p.ys {
-			if math.IsNaN(y) {
-				continue
-			}
-			if last < 0 || y > p.ys[p.high] {
-				p.high = row
-			}
-			if last < 0 || y < p.ys[p.low] {
-				p.low = row
-			}
-			last = row
+		var closing span
+		if p.closing >= 0 {
+			closing = s.cellSpan(p.closing, p.col)
 		}
-		if last >= 0 && b.Truncated == nil { // the last of the first few would pass for the total
-			cell := s.cell(last, p.col)
-			item.Text, item.Tone = cell.Text, cell.Tone
-		}
-		t.metrics([]Item{item})
-		if last >= 0 {
+		t.pairs(newSpan(s.columns[p.col].Label, plain), closing)
+		if p.high >= 0 {
 			p.draw(t)
 		}
 	}
 }
 
-// magnitudes returns a column as floats, with NaN for what is no number. They
-// only place dots: every figure that is printed comes from the exact value.
-func (s *sheet) magnitudes(col int) []float64 {
-	const limit = math.MaxFloat64 / 4 // keeps differences finite
-	values := make([]float64, s.rows.Len())
-	for row := range values {
-		values[row] = math.NaN()
-		if literal, ok := figure(s.value(row, col)); ok {
-			v, _ := strconv.ParseFloat(literal, 64) // out of range is ±Inf
-			values[row] = min(max(v, -limit), limit)
-		}
-	}
-	return values
-}
-
-// positions places each point between 0 and 1 on the x axis: by its value, or
-// evenly if the values are not ascending numbers.
-func (s *sheet) positions() []float64 {
-	xs := s.magnitudes(0)
-	if len(xs) < 2 {
-		return make([]float64, len(xs))
-	}
-	first, extent := xs[0], xs[len(xs)-1]-xs[0]
-	byValue := extent > 0 && slices.IsSorted(xs) // a NaN fails one or the other
-	for i, x := range xs {
-		if byValue {
-			xs[i] = (x - first) / extent
-		} else {
-			xs[i] = float64(i) / float64(len(xs)-1)
-		}
-	}
-	return xs
-}
-
-// A plot is one line of a series.
-type plot struct {
-	*sheet
-	col       int
-	xs, ys    []float64
-	high, low int // the rows of the extremes
-}
-
 // level returns the dot row of a value, counted from the top.
-func (p *plot) level(y float64) float64 {
-	const bottom = chartRows*dotsDown - 1
-	high, low := p.ys[p.high], p.ys[p.low]
-	if high == low {
-		return 0
-	}
-	return (high - y) / (high - low) * bottom
-}
+func (p *plot) level(y float64) float64 { return p.depth(y) * (chartRows*dotsDown - 1) }
 
 func (p *plot) draw(t *terminal) {
 	labels := p.axisLabels()
@@ -129,15 +61,14 @@ func (p *plot) draw(t *terminal) {
 
 // axisLabels has a span for each row of the chart: the extremes, and zero.
 func (p *plot) axisLabels() []span {
-	label := func(c Cell) span { return newSpan(c.Text, toneStyle(c.Tone)) }
 	if p.ys[p.high] == p.ys[p.low] {
-		return []span{label(p.cell(p.high, p.col))}
+		return []span{p.cellSpan(p.high, p.col)}
 	}
 	labels := make([]span, chartRows)
-	if p.ys[p.low] < 0 && 0 < p.ys[p.high] {
-		labels[round(p.level(0))/dotsDown] = label(p.columns[p.col].cell(blocks.Int(0), p.facts(p.high)))
+	if p.crossesZero() {
+		labels[round(p.level(0))/dotsDown] = p.valueSpan(blocks.Int(0), p.high, p.col)
 	}
-	labels[0], labels[chartRows-1] = label(p.cell(p.high, p.col)), label(p.cell(p.low, p.col))
+	labels[0], labels[chartRows-1] = p.cellSpan(p.high, p.col), p.cellSpan(p.low, p.col)
 	return labels
 }
 

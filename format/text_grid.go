@@ -8,9 +8,9 @@ import (
 const (
 	// gap is the space between two columns.
 	gap = 2
-	// minWrap is as narrow as text is wrapped to spare a table another panel.
+	// minWrap is the narrowest that text is wrapped before a table is split into panels.
 	minWrap = 32
-	// dateWidth holds a date with its time in most locales.
+	// dateWidth is enough for a date with its time in most locales.
 	dateWidth = 26
 	// maxPadding is the widest cell that others are padded to when there is no
 	// window to wrap to, so that one long text does not multiply the output.
@@ -39,18 +39,19 @@ func (t *terminal) newGrid(aligns []Align, spans []span) *grid {
 	return g
 }
 
-func (t *terminal) table(view Block) {
-	if len(view.Columns) == 0 {
+func (t *terminal) table(s *sheet) {
+	if len(s.columns) == 0 {
 		return
 	}
-	aligns := make([]Align, len(view.Columns))
-	spans := make([]span, 0, len(view.Columns)*(1+len(view.Rows)))
-	for i, column := range view.Columns {
-		aligns[i], spans = column.Align, append(spans, newSpan(column.Label, plain))
+	aligns := make([]Align, len(s.columns))
+	spans := make([]span, 0, len(s.columns)*(1+s.height))
+	for col := range s.columns {
+		aligns[col] = s.columns[col].Align
+		spans = append(spans, newSpan(s.columns[col].Label, plain))
 	}
-	for _, row := range view.Rows {
-		for _, cell := range row {
-			spans = append(spans, newSpan(cell.Text, toneStyle(cell.Tone)))
+	for row := range s.height {
+		for col := range s.columns {
+			spans = append(spans, s.cellSpan(row, col))
 		}
 	}
 
@@ -66,24 +67,29 @@ func (t *terminal) table(view Block) {
 			t.pad(gap)
 		}
 		t.endLine()
-		for row := range view.Rows {
+		for row := range s.height {
 			t.row(g, 1+row, panel)
 		}
 	}
 }
 
-func (t *terminal) metrics(items []Item) {
-	spans := make([]span, 0, 2*len(items))
-	for _, item := range items {
-		spans = append(spans, newSpan(item.Label, plain), newSpan(item.Text, toneStyle(item.Tone)))
+func (t *terminal) metrics(s *sheet) {
+	spans := make([]span, 0, 2*len(s.columns))
+	for col := range s.columns {
+		spans = append(spans, newSpan(s.columns[col].Label, plain), s.cellSpan(0, col))
 	}
+	t.pairs(spans...)
+}
+
+// pairs draws captions and their values, which alternate in spans.
+func (t *terminal) pairs(spans ...span) {
 	g := t.newGrid([]Align{AlignStart, AlignEnd}, spans)
 	if g.window > 0 {
 		// The captions wrap first, down to a third of the window.
 		g.widths[0] = min(g.widths[0], max(g.window-gap-g.widths[1], g.window/3))
 		g.widths[1] = min(g.widths[1], g.window-gap-g.widths[0])
 	}
-	for row := range items {
+	for row := range len(spans) / 2 {
 		t.row(g, row, []int{0, 1})
 	}
 }

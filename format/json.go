@@ -1,0 +1,167 @@
+package format
+
+import (
+	"encoding/json"
+
+	"github.com/go-faster/jx"
+
+	"github.com/aichat/aichat/blocks"
+)
+
+// AppendJSON appends the JSON of [Formatter.View] to dst, and returns the
+// extended buffer. It writes straight from the blocks, so it is several times
+// faster than marshalling the view. Like encoding/json, it escapes <, > and &.
+func (f *Formatter) AppendJSON(dst []byte, list blocks.List) []byte {
+	w := jsonWriter{Writer: jx.Writer{Buf: append(dst, '[')}, text: make([]byte, 0, 64)}
+	for s := range f.sheets(list) {
+		w.block(s)
+	}
+	w.end(']')
+	return w.Buf
+}
+
+// A jsonWriter puts a comma after every element of an array. The method end
+// takes back the last one.
+type jsonWriter struct {
+	jx.Writer
+	text []byte // the cell that is being written
+}
+
+func (w *jsonWriter) raw(syntax string) { w.Buf = append(w.Buf, syntax...) }
+
+// member writes the JSON that leads up to a string, and then the string.
+func (w *jsonWriter) member(lead, text string) {
+	w.raw(lead)
+	w.StrEscape(text)
+}
+
+// flag writes the JSON only if set is true.
+func (w *jsonWriter) flag(syntax string, set bool) {
+	if set {
+		w.raw(syntax)
+	}
+}
+
+func (w *jsonWriter) end(bracket byte) {
+	if last := len(w.Buf) - 1; w.Buf[last] == ',' {
+		w.Buf = w.Buf[:last]
+	}
+	w.Buf = append(w.Buf, bracket)
+}
+
+func (w *jsonWriter) block(s *sheet) {
+	w.member(`{"type":`, string(s.blockType))
+	w.member(`,"title":`, s.title)
+	if s.note != "" {
+		w.member(`,"note":`, s.note)
+	}
+	w.flag(`,"truncated":true`, s.truncated)
+	w.flag(`,"malformed":true`, s.malformed)
+	switch s.blockType {
+	case TypeTable:
+		w.table(s)
+	case TypeMetrics:
+		w.metrics(s)
+	case TypeSeries:
+		w.series(s)
+	}
+	w.end(']')
+	w.raw(`},`)
+}
+
+// label opens an object with a column's key and label.
+func (w *jsonWriter) label(c *column) {
+	w.member(`{"key":`, c.Key)
+	w.member(`,"label":`, c.Label)
+}
+
+// cellText writes a cell's text as a string.
+func (w *jsonWriter) cellText(s *sheet, row, col int) (tone Tone) {
+	w.text, tone = s.appendCell(w.text[:0], row, col)
+	w.ByteStrEscape(w.text)
+	return tone
+}
+
+func (w *jsonWriter) tone(tone Tone) {
+	if tone != "" {
+		w.member(`,"tone":`, string(tone))
+	}
+}
+
+func (w *jsonWriter) table(s *sheet) {
+	w.raw(`,"columns":[`)
+	for col := range s.columns {
+		c := &s.columns[col]
+		w.label(c)
+		w.member(`,"align":`, string(c.Align))
+		w.flag(`,"monospace":true`, c.Monospace)
+		w.raw(`},`)
+	}
+	w.end(']')
+	w.raw(`,"rows":[`)
+	for row := range s.height {
+		w.raw(`[`)
+		for col := range s.columns {
+			w.raw(`{"text":`)
+			w.tone(w.cellText(s, row, col))
+			w.raw(`},`)
+		}
+		w.end(']')
+		w.raw(`,`)
+	}
+}
+
+func (w *jsonWriter) metrics(s *sheet) {
+	w.raw(`,"items":[`)
+	for col := range s.columns {
+		w.label(&s.columns[col])
+		w.raw(`,"text":`)
+		w.tone(w.cellText(s, 0, col))
+		w.flag(`,"monospace":true`, s.columns[col].Monospace)
+		w.raw(`},`)
+	}
+}
+
+func (w *jsonWriter) series(s *sheet) {
+	if x := &s.columns[0]; x.Key != "" || x.Label != "" {
+		w.raw(`,"x":`)
+		w.label(x)
+		w.raw(`}`)
+	}
+	w.raw(`,"series":[`)
+	for col := 1; col < len(s.columns); col++ {
+		w.label(&s.columns[col])
+		w.raw(`},`)
+	}
+	w.end(']')
+	w.raw(`,"points":[`)
+	for row := range s.height {
+		w.raw(`{"x":`)
+		w.coordinate(s, row, 0)
+		w.raw(`"y":[`)
+		for col := 1; col < len(s.columns); col++ {
+			w.coordinate(s, row, col)
+		}
+		w.end(']')
+		w.raw(`},`)
+	}
+}
+
+func (w *jsonWriter) coordinate(s *sheet, row, col int) {
+	w.raw(`{"value":`)
+	switch v := s.plotValue(row, col); v.Kind() {
+	case blocks.KindNumber, blocks.KindBool:
+		w.raw(v.String())
+	case blocks.KindString:
+		w.StrEscape(v.String())
+	case blocks.KindComposite:
+		// It has the server's own spacing and escapes. A newline would break a server-sent event.
+		compact, _ := json.Marshal(v) // cannot fail, as a Value is valid JSON
+		w.Raw(compact)
+	default:
+		w.Null()
+	}
+	w.raw(`,"text":`)
+	w.cellText(s, row, col)
+	w.raw(`},`)
+}
