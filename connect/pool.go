@@ -6,6 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,13 +18,6 @@ import (
 // ErrPoolFull means that a [Pool] holds [PoolOptions.MaxUsers] clients, and
 // that all of them are in use.
 var ErrPoolFull = errors.New("aichat: the pool is full")
-
-const (
-	// maxFollowed bounds the streams that one user's client follows with no reader.
-	maxFollowed = 32
-	// followTimeout bounds how long such a stream is followed.
-	followTimeout = 10 * time.Minute
-)
 
 // PoolOptions configure a [Pool]. The zero value is right for most programs.
 type PoolOptions struct {
@@ -70,14 +66,18 @@ func (u User) key() userKey {
 // A Pool holds one client for each active user. It is safe for concurrent use.
 //
 // The server must accept a token before the pool lends a client for it, so a
-// made-up token takes no room in the pool and does not affect a real user.
+// made-up token takes no room in the pool and does not affect a real user. A
+// client uses its user's newest token, and an earlier one if that is revoked.
 type Pool struct {
 	options PoolOptions
-	dialer  *poolDialer
+	dial    DialFunc
 	checks  chan struct{}   // a semaphore for token checks
 	ctx     context.Context // ends when the pool is closed
 	cancel  context.CancelFunc
 	leases  sync.WaitGroup // never rises from zero once draining is set
+
+	closeShared func() error // closes what the users' transports share; may be nil
+	closeOnce   func() error
 
 	mu       sync.Mutex
 	entries  map[userKey]*entry
@@ -90,7 +90,7 @@ type Pool struct {
 type entry struct {
 	key    userKey
 	client *aichat.Client
-	tokens tokens
+	tokens *userTokens
 
 	// Pool.mu guards these.
 	leases, followed int
@@ -104,23 +104,21 @@ type opening struct {
 	err  error // nil if those who wait should look again
 }
 
-// NewPool returns a pool of clients of the server at url, which is as for
-// [Dial]. It opens nothing until it is used.
-func NewPool(url string, options PoolOptions) (*Pool, error) {
+// NewPoolWith returns a pool whose transports come from dial, such as the users
+// of a connection that the program holds. It does not use the options Connect
+// and Connections, except for the default login.
+func NewPoolWith(dial DialFunc, options PoolOptions) (*Pool, error) {
 	if options.MaxUsers < 0 || options.IdleTimeout < 0 || options.Connections < 0 {
 		return nil, errors.New("aichat: a pool's MaxUsers, IdleTimeout and Connections must not be negative")
 	}
 	options.MaxUsers = cmp.Or(options.MaxUsers, 10_000)
 	options.IdleTimeout = cmp.Or(options.IdleTimeout, 5*time.Minute)
-	dialer, err := newPoolDialer(url, options)
-	if err != nil {
-		return nil, err
-	}
 	p := &Pool{
-		options: options, dialer: dialer, checks: make(chan struct{}, maxTokenChecks),
+		options: options, dial: dial, checks: make(chan struct{}, maxTokenChecks),
 		entries: map[userKey]*entry{}, opening: map[User]*opening{},
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
+	p.closeOnce = sync.OnceValue(p.close)
 	return p, nil
 }
 
@@ -128,6 +126,7 @@ func NewPool(url string, options PoolOptions) (*Pool, error) {
 // release the lease. A token that the server refuses gives an error that matches
 // [aichat.ErrUnauthorized], and a pool that is shutting down gives [aichat.ErrClosed].
 func (p *Pool) Acquire(ctx context.Context, user User) (*Lease, error) {
+	user.Token = strings.TrimSpace(user.Token)
 	if err := checkTokenForm(user.Token); err != nil {
 		return nil, err
 	}
@@ -189,15 +188,16 @@ var errPoolClosed = fmt.Errorf("aichat: the pool is %w", aichat.ErrClosed)
 
 // open makes a client, and adds it to the pool once the server has accepted its token.
 func (p *Pool) open(ctx context.Context, user User) (*Lease, error) {
-	e := &entry{key: user.key()}
-	e.tokens.add(user.Token)
+	e := &entry{key: user.key(), tokens: newUserTokens(user.Token)}
+	options := p.options.Client
+	options.Middleware = append(slices.Clone(options.Middleware), e.fallBack)
 	err := p.withCheckSlot(ctx, func(ctx context.Context) error {
-		transport, err := p.dialer.dial(ctx, e.tokens.source, user.Login)
+		transport, err := p.dial(ctx, e.tokens.source, user.Login)
 		if err != nil {
 			return err
 		}
-		e.client = aichat.New(transport, p.options.Client)
-		if err = tryToken(ctx, e.client, user.Token); err != nil {
+		e.client = aichat.New(transport, options)
+		if err = e.check(ctx, user.Token); err != nil {
 			e.client.Close()
 		}
 		return err
@@ -207,7 +207,7 @@ func (p *Pool) open(ctx context.Context, user User) (*Lease, error) {
 	}
 	lease, surplus, err := p.admit(e)
 	if surplus != nil {
-		surplus.client.Close()
+		go surplus.client.Close() // which may wait for a WebSocket's closing handshake
 	}
 	return lease, err
 }
@@ -307,60 +307,27 @@ func (p *Pool) Shutdown(ctx context.Context) error {
 }
 
 // Close closes every client at once. Runs go on at the server.
-func (p *Pool) Close() error {
+func (p *Pool) Close() error { return p.closeOnce() }
+
+func (p *Pool) close() error {
 	p.mu.Lock()
 	p.draining = true
-	clients := make([]*aichat.Client, 0, len(p.entries))
-	for _, e := range p.entries {
+	entries := slices.Collect(maps.Values(p.entries))
+	for _, e := range entries {
 		p.remove(e)
-		clients = append(clients, e.client)
 	}
 	p.mu.Unlock()
-
 	p.cancel()
-	var errs []error
-	for _, client := range clients {
-		errs = append(errs, client.Close())
+
+	// They close side by side, because each may wait for a WebSocket's closing handshake.
+	errs := make([]error, len(entries))
+	var group sync.WaitGroup
+	for i, e := range entries {
+		group.Go(func() { errs[i] = e.client.Close() })
 	}
-	return errors.Join(append(errs, p.dialer.close())...)
-}
-
-// A Lease keeps a user's client open until it is released.
-type Lease struct {
-	// Client is shared by all of the user's requests. Do not close it.
-	Client *aichat.Client
-
-	pool     *Pool
-	entry    *entry
-	released sync.Once
-}
-
-// Release gives the client back. Further calls do nothing.
-func (l *Lease) Release() { l.released.Do(func() { l.pool.release(l.entry) }) }
-
-// Follow takes over a stream whose reader has left, and closes it when its run
-// ends or after 10 minutes. Until then [aichat.ChatService.Attach] starts with
-// the text so far. Call it in place of the stream's Close, before Release.
-func (l *Lease) Follow(stream *aichat.Stream) {
-	p, e := l.pool, l.entry
-	p.mu.Lock()
-	if e.leases == 0 || e.followed == maxFollowed {
-		p.mu.Unlock()
-		stream.Close()
-		return
+	group.Wait()
+	if p.closeShared != nil {
+		errs = append(errs, p.closeShared())
 	}
-	e.followed++
-	own := p.lend(e)
-	p.mu.Unlock()
-
-	go func() {
-		defer own.Release()
-		ctx, cancel := context.WithTimeout(p.ctx, followTimeout)
-		defer cancel()
-		_, _ = stream.Result(ctx) // the server stores the outcome
-		stream.Close()
-		p.mu.Lock()
-		e.followed--
-		p.mu.Unlock()
-	}()
+	return errors.Join(errs...)
 }

@@ -2,60 +2,129 @@ package connect
 
 import (
 	"context"
+	"errors"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/rest"
+	"github.com/aichat/aichat/tcp"
 )
 
-// A poolDialer opens users' transports, over what they can share.
-type poolDialer struct {
-	url        string
-	options    Options
-	httpClient *http.Client // set if the dialer made it, and so must close it
-}
+// A DialFunc opens one user's transport. The transport must ask token for each
+// request, with that request's context. ctx covers only the opening.
+type DialFunc func(ctx context.Context, token aichat.TokenSource, login int64) (aichat.Transport, error)
 
-func newPoolDialer(url string, options PoolOptions) (*poolDialer, error) {
+// NewPool returns a pool of clients of the server at url, which is as for
+// [Dial]. It opens nothing until it is used.
+func NewPool(url string, options PoolOptions) (*Pool, error) {
 	overREST, err := isREST(url)
 	if err != nil {
 		return nil, err
 	}
-	d := &poolDialer{url: url, options: options.Connect}
-	d.options.Token = nil
-	if !overREST {
-		return d, nil
+	common := options.Connect
+	common.Token = nil
+	dial := DialFunc(func(ctx context.Context, token aichat.TokenSource, login int64) (aichat.Transport, error) {
+		own := common
+		own.Token, own.Login = token, login
+		return Dial(ctx, url, own)
+	})
+	var closeShared func() error
+	switch {
+	case overREST:
+		common, closeShared, err = shareHTTPClient(url, common)
+	case options.Connections > 0:
+		shared := newSharedConns(url, common, options.Connections)
+		dial, closeShared = shared.dial, shared.close
 	}
-	if d.options.HTTPClient == nil {
-		d.httpClient = newHTTPClient(d.options)
-		d.options.HTTPClient = d.httpClient
-	}
-	// A REST transport opens nothing, so wrong options can be reported now.
-	transport, err := Dial(context.Background(), url, d.options)
 	if err != nil {
 		return nil, err
 	}
-	return d, transport.Close()
+	pool, err := NewPoolWith(dial, options)
+	if err == nil {
+		pool.closeShared = closeShared
+	}
+	return pool, err
 }
 
-func newHTTPClient(options Options) *http.Client {
+// shareHTTPClient returns options with which all users share one HTTP client,
+// and a function that closes that client if it is ours.
+func shareHTTPClient(url string, o Options) (shared Options, closeClient func() error, err error) {
+	// A REST transport opens nothing, so wrong options can be reported now.
+	trial, err := Dial(context.Background(), url, o)
+	if err != nil {
+		return o, nil, err
+	}
+	trial.Close()
+	// Given TLS or Dial, each user's transport would make its own copy of the client.
+	if o.HTTPClient != nil {
+		if o.TLS != nil || o.Dial != nil {
+			err = errors.New("aichat: in a pool, set TLS and Dial on HTTPClient's transport, not beside it")
+		}
+		return o, nil, err
+	}
 	client := rest.NewHTTPClient()
 	transport := client.Transport.(*http.Transport)
-	transport.TLSClientConfig = options.TLS.Clone()
-	if options.Dial != nil {
-		transport.DialContext = options.Dial
+	if o.TLS != nil {
+		transport.TLSClientConfig = o.TLS.Clone()
 	}
-	return client
+	if o.Dial != nil {
+		transport.DialContext = o.Dial
+	}
+	o.HTTPClient, o.TLS, o.Dial = client, nil, nil
+	return o, func() error { client.CloseIdleConnections(); return nil }, nil
 }
 
-func (d *poolDialer) dial(ctx context.Context, token aichat.TokenSource, login int64) (aichat.Transport, error) {
-	options := d.options
-	options.Token, options.Login = token, login
-	return Dial(ctx, d.url, options)
+// sharedConns spreads users over a few TCP connections, in turn. Each is dialled
+// for its first user, and reconnects by itself from then on.
+type sharedConns struct {
+	url     string
+	options Options
+	users   atomic.Uint64
+	// Each slot holds its connection, or nil before the first dial. Whoever has
+	// taken it out may dial. A slot is closed with the pool.
+	slots []chan *tcp.Conn
 }
 
-func (d *poolDialer) close() error {
-	if d.httpClient != nil {
-		d.httpClient.CloseIdleConnections()
+func newSharedConns(url string, options Options, count int) *sharedConns {
+	s := &sharedConns{url: url, options: options, slots: make([]chan *tcp.Conn, count)}
+	for i := range s.slots {
+		s.slots[i] = make(chan *tcp.Conn, 1)
+		s.slots[i] <- nil
 	}
-	return nil
+	return s
+}
+
+func (s *sharedConns) dial(ctx context.Context, token aichat.TokenSource, login int64) (_ aichat.Transport, err error) {
+	slot := s.slots[s.users.Add(1)%uint64(len(s.slots))]
+	select {
+	case conn, open := <-slot:
+		if !open {
+			return nil, errPoolClosed
+		}
+		if conn == nil {
+			conn, err = tcp.Dial(ctx, s.url, tcp.Options{
+				TLS: s.options.TLS, Dial: s.options.Dial, Logger: s.options.Logger, OnState: s.options.OnState, OnFrame: s.options.OnFrame, Retry: s.options.Retry, Keepalive: s.options.Keepalive,
+			})
+		}
+		slot <- conn
+		if err != nil {
+			return nil, err
+		}
+		return conn.User(tcp.UserOptions{Token: token, Login: login}), nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// close is called once, after the dials in flight have been cancelled.
+func (s *sharedConns) close() error {
+	var errs []error
+	for _, slot := range s.slots {
+		if conn := <-slot; conn != nil {
+			errs = append(errs, conn.Close())
+		}
+		close(slot)
+	}
+	return errors.Join(errs...)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -16,88 +17,144 @@ import (
 )
 
 const (
-	// maxTokenChecks bounds the checks in flight, and so the connections that
-	// made-up tokens can hold. Further checks wait their turn.
+	// maxTokenChecks bounds the checks of unknown tokens in flight, and so the
+	// connections that made-up tokens can hold. Further checks wait their turn.
 	maxTokenChecks = 256
-	// maxKnownTokens is how many of a user's tokens are remembered, in order to
-	// tell an older token from a new one.
-	maxKnownTokens = 16
-	maxTokenBytes  = 8 << 10
+	// recheckAfter is how long a user's only token goes without another check.
+	recheckAfter = 30 * time.Second
+	// maxUserTokens bounds the tokens that one user's client can fall back on.
+	maxUserTokens = 16
+	maxTokenBytes = 8 << 10
 )
 
-// tokens are those of one user that the server has accepted, the newest last.
-type tokens struct {
+// userTokens are the tokens of one user that the server has accepted. A user has
+// several when they have several sessions, or just after a rotation.
+type userTokens struct {
 	mu    sync.Mutex
-	known []string
+	known []checkedToken // the newest last; never empty
 }
 
-// add makes token the newest.
-func (t *tokens) add(token string) {
+type checkedToken struct {
+	token string
+	at    time.Time
+}
+
+func newUserTokens(token string) *userTokens {
+	return &userTokens{known: []checkedToken{{token, time.Now()}}}
+}
+
+// index returns the position of token, or -1. The caller holds the lock.
+func (t *userTokens) index(token string) int {
+	return slices.IndexFunc(t.known, func(known checkedToken) bool { return known.token == token })
+}
+
+func (t *userTokens) newest() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.known = slices.DeleteFunc(t.known, func(known string) bool { return known == token })
-	if len(t.known) == maxKnownTokens {
-		t.known = slices.Delete(t.known, 0, 1)
+	return t.known[len(t.known)-1].token
+}
+
+// lookup reports whether token is known, and whether it may go unchecked. Only
+// a user's sole token may, because then the server sees it on every call.
+func (t *userTokens) lookup(token string) (known, trusted bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	known = t.index(token) >= 0
+	return known, known && len(t.known) == 1 && time.Since(t.known[0].at) < recheckAfter
+}
+
+// accept notes that the server has accepted token. A known token keeps its
+// place. Those that no followed answer can still need are forgotten.
+func (t *userTokens) accept(token string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := time.Now()
+	if i := t.index(token); i >= 0 {
+		t.known[i].at = now
+	} else {
+		t.known = append(t.known, checkedToken{token, now})
 	}
-	t.known = append(t.known, token)
+	t.known = slices.DeleteFunc(t.known, func(known checkedToken) bool { return now.Sub(known.at) > followTimeout })
+	t.known = t.known[max(0, len(t.known)-maxUserTokens):]
 }
 
-// lookup returns the newest token, and whether the given one is known.
-func (t *tokens) lookup(token string) (newest string, known bool) {
+// refuse notes that the server has refused token. The last one stays, but is no longer trusted.
+func (t *userTokens) refuse(token string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.known[len(t.known)-1], slices.Contains(t.known, token)
+	switch i := t.index(token); {
+	case i < 0:
+	case len(t.known) == 1:
+		t.known[0].at = time.Time{}
+	default:
+		t.known = slices.Delete(t.known, i, i+1)
+	}
 }
 
-// trialTokenKey is the context key of a token that one call uses in place of the newest.
-type trialTokenKey struct{}
+// callTokenKey is the context key of the token that one call goes with.
+type callTokenKey struct{}
 
 // source is the client's [aichat.TokenSource].
-func (t *tokens) source(ctx context.Context) (string, error) {
-	if token, ok := ctx.Value(trialTokenKey{}).(string); ok {
+func (t *userTokens) source(ctx context.Context) (string, error) {
+	if token, ok := ctx.Value(callTokenKey{}).(string); ok {
 		return token, nil
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.known[len(t.known)-1], nil
+	return t.newest(), nil
+}
+
+// fallBack is the innermost middleware of e's client. It sends a call with the
+// newest token and, if that has been revoked, again with the one before. So
+// signing out of one session does not break another's answer.
+func (e *entry) fallBack(next aichat.Handler) aichat.Handler {
+	return func(ctx context.Context, req *aichat.Request) (*aichat.Reply, error) {
+		if ctx.Value(callTokenKey{}) != nil { // a check of that very token
+			return next(ctx, req)
+		}
+		for {
+			token := e.tokens.newest()
+			reply, err := next(context.WithValue(ctx, callTokenKey{}, token), req)
+			if err != nil || reply.Status != http.StatusUnauthorized {
+				return reply, err
+			}
+			// A 401 may also mean that the command is not for this kind of session.
+			if !errors.Is(e.check(ctx, token), aichat.ErrUnauthorized) || e.tokens.newest() == token {
+				return reply, nil
+			}
+		}
+	}
+}
+
+// check asks the server whether it accepts token, and notes the verdict. It lists
+// conversations, because a server could answer a ping without looking at the token.
+func (e *entry) check(ctx context.Context, token string) error {
+	ctx = context.WithValue(ctx, callTokenKey{}, token)
+	_, err := e.client.Chat.ListConversations(ctx, aichat.ListConversationsParams{Limit: 1})
+	switch {
+	case err == nil:
+		e.tokens.accept(token)
+	case errors.Is(err, aichat.ErrUnauthorized):
+		e.tokens.refuse(token)
+	}
+	return err
 }
 
 // checkTokenForm refuses what no transport would send.
 func checkTokenForm(token string) error {
-	trimmed := strings.TrimSpace(token)
-	if trimmed == "" || len(token) > maxTokenBytes || !utf8.ValidString(token) || strings.ContainsFunc(trimmed, unicode.IsControl) {
+	if token == "" || len(token) > maxTokenBytes || !utf8.ValidString(token) || strings.ContainsFunc(token, unicode.IsControl) {
 		return fmt.Errorf("aichat: %w: it is empty, over %d bytes, or not plain text", aichat.ErrUnauthorized, maxTokenBytes)
 	}
 	return nil
 }
 
 // authorize returns nil if the holder of token may use e's client.
-//
-// The newest token needs no check, because the server sees it on every call.
-// Any other is checked each time. It becomes the newest if it is new to the
-// pool, or if the server now refuses the newest.
 func (p *Pool) authorize(ctx context.Context, e *entry, token string) error {
-	newest, known := e.tokens.lookup(token)
-	if token == newest {
+	switch known, trusted := e.tokens.lookup(token); {
+	case trusted:
 		return nil
+	case known: // so it need not wait behind made-up tokens
+		return e.check(ctx, token)
 	}
-	return p.withCheckSlot(ctx, func(ctx context.Context) error {
-		if err := tryToken(ctx, e.client, token); err != nil {
-			return err
-		}
-		if !known || errors.Is(tryToken(ctx, e.client, newest), aichat.ErrUnauthorized) {
-			e.tokens.add(token)
-		}
-		return nil
-	})
-}
-
-// tryToken makes one call with token. The call lists conversations, because a
-// server could answer a ping without looking at the token.
-func tryToken(ctx context.Context, client *aichat.Client, token string) error {
-	ctx = context.WithValue(ctx, trialTokenKey{}, token)
-	_, err := client.Chat.ListConversations(ctx, aichat.ListConversationsParams{Limit: 1})
-	return err
+	return p.withCheckSlot(ctx, func(ctx context.Context) error { return e.check(ctx, token) })
 }
 
 // withCheckSlot runs check when fewer than maxTokenChecks are running. Its

@@ -1,0 +1,391 @@
+package connect_test
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/connect"
+	"github.com/aichat/aichat/events"
+	"github.com/aichat/aichat/mockserver"
+	"github.com/aichat/aichat/tcp"
+)
+
+var (
+	alice = connect.User{ID: "alice", Token: mockserver.ClientToken}
+	bob   = connect.User{ID: "bob", Token: mockserver.Client2Token}
+	carol = connect.User{ID: "carol", Token: mockserver.ManagerToken}
+)
+
+// A poolTest is a mock in memory, and a way for a pool to reach it.
+type poolTest struct {
+	*testing.T
+	server  *mockserver.Server
+	url     string
+	options connect.PoolOptions
+	dials   atomic.Int64
+}
+
+// overEachTransport runs test in a synctest bubble for each way that a pool can connect.
+func overEachTransport(t *testing.T, test func(*poolTest)) {
+	for _, transport := range []string{"tcp", "shared tcp", "rest"} {
+		t.Run(transport, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) { test(newPoolTest(t, transport)) })
+		})
+	}
+}
+
+func newPoolTest(t *testing.T, transport string) *poolTest {
+	server := mockserver.Start(t, mockserver.Options{InMemory: true})
+	pt := &poolTest{T: t, server: server, url: server.TCPURL}
+	pt.options.Connect.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+		pt.dials.Add(1)
+		return server.Dial(ctx, network, address)
+	}
+	switch transport {
+	case "shared tcp":
+		pt.options.Connections = 2
+	case "rest":
+		pt.url, pt.options.Connect.EventsURL = server.RESTURL, server.WSURL
+	}
+	return pt
+}
+
+func (t *poolTest) newPool() *connect.Pool {
+	pool, err := connect.NewPool(t.url, t.options)
+	require.NoError(t, err)
+	t.Cleanup(func() { pool.Close() })
+	return pool
+}
+
+func (t *poolTest) acquire(pool *connect.Pool, user connect.User) *connect.Lease {
+	t.Helper()
+	lease, err := pool.Acquire(t.Context(), user)
+	require.NoError(t, err)
+	t.Cleanup(lease.Release)
+	return lease
+}
+
+// askHeld starts an answer that stops after "one ", and goes on with "two" when released.
+func (t *poolTest) askHeld(lease *connect.Lease) (*aichat.Stream, *mockserver.ScriptHandle) {
+	t.Helper()
+	script := t.server.AddScript(mockserver.Script{Deltas: []string{"one ", "two"}, HoldAfter: new(1)})
+	conversation, err := lease.Client.Chat.CreateConversation(t.Context(), aichat.CreateConversationParams{})
+	require.NoError(t, err)
+	stream, err := lease.Client.Chat.Ask(t.Context(), aichat.SendMessageParams{ConversationID: conversation.ID, Content: "Count"})
+	require.NoError(t, err)
+	require.NoError(t, script.WaitHeld(t.Context()))
+	synctest.Wait()
+	return stream, script
+}
+
+func (t *poolTest) assertFinishes(stream *aichat.Stream, script *mockserver.ScriptHandle) {
+	t.Helper()
+	script.Release()
+	run, err := stream.Result(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, "one two", run.Content)
+}
+
+// secondSession gives alice one more token.
+func (t *poolTest) secondSession() connect.User {
+	account, err := t.server.AddAccount(mockserver.Account{Login: mockserver.ClientLogin})
+	require.NoError(t, err)
+	return connect.User{ID: alice.ID, Token: account.Token}
+}
+
+func (t *poolTest) ping(lease *connect.Lease) error {
+	_, err := lease.Client.Ping(t.Context())
+	return err
+}
+
+func TestPoolSharesOneClientAmongAUsersRequests(t *testing.T) {
+	overEachTransport(t, func(t *poolTest) {
+		pool := t.newPool()
+		clients := make([]*aichat.Client, 20)
+		var group sync.WaitGroup
+		for i := range clients {
+			group.Go(func() { clients[i] = t.acquire(pool, alice).Client })
+		}
+		group.Wait()
+		for _, client := range clients {
+			assert.Same(t, clients[0], client)
+		}
+		assert.Equal(t, 1, t.server.Tally("AIChatGetConversations").Arrived, "the token is checked once")
+		assert.NotSame(t, clients[0], t.acquire(pool, bob).Client)
+		assert.NotSame(t, t.acquire(pool, connect.User{Token: alice.Token}).Client, t.acquire(pool, connect.User{Token: bob.Token}).Client)
+	})
+}
+
+func TestPoolRefusesMadeUpTokens(t *testing.T) {
+	overEachTransport(t, func(t *poolTest) {
+		t.options.MaxUsers = 2
+		pool := t.newPool()
+		stream, script := t.askHeld(t.acquire(pool, alice))
+		idle := t.acquire(pool, bob)
+		idle.Release()
+
+		for i, token := range []string{"made-up", "", " ", "line\nbreak", "\xff"} {
+			for _, id := range []string{alice.ID, bob.ID, "", fmt.Sprint("stranger ", i)} {
+				_, err := pool.Acquire(t.Context(), connect.User{ID: id, Token: token})
+				require.ErrorIs(t, err, aichat.ErrUnauthorized)
+			}
+		}
+		assert.Equal(t, 2, pool.Len())
+		assert.Same(t, idle.Client, t.acquire(pool, bob).Client, "an idle client was not pushed out")
+		t.assertFinishes(stream, script)
+	})
+}
+
+func TestPoolGivesARunningAnswerTheRotatedToken(t *testing.T) {
+	overEachTransport(t, func(t *poolTest) {
+		pool := t.newPool()
+		first := t.acquire(pool, alice)
+		stream, script := t.askHeld(first)
+		require.NoError(t, t.server.RotateToken(alice.Token, "rotated"))
+		assert.Same(t, first.Client, t.acquire(pool, connect.User{ID: alice.ID, Token: "rotated"}).Client)
+
+		_, err := pool.Acquire(t.Context(), alice)
+		require.ErrorIs(t, err, aichat.ErrUnauthorized, "the stale token cannot use the new one's client")
+		t.assertFinishes(stream, script)
+	})
+}
+
+func TestPoolKeepsAnAnswerGoingWhenAnotherSessionSignsOut(t *testing.T) {
+	overEachTransport(t, func(t *poolTest) {
+		pool := t.newPool()
+		stream, script := t.askHeld(t.acquire(pool, alice))
+		phone := t.secondSession()
+		t.acquire(pool, phone).Release()
+		t.server.RevokeToken(phone.Token)
+
+		t.assertFinishes(stream, script)
+		_, err := pool.Acquire(t.Context(), phone)
+		require.ErrorIs(t, err, aichat.ErrUnauthorized)
+	})
+}
+
+func TestPoolDoesNotLetARevokedTokenFallBackOnAnother(t *testing.T) {
+	overEachTransport(t, func(t *poolTest) {
+		pool := t.newPool()
+		t.acquire(pool, alice)
+		phone := t.secondSession()
+		t.acquire(pool, phone).Release()
+		t.server.RevokeToken(phone.Token)
+		_, err := pool.Acquire(t.Context(), phone)
+		require.ErrorIs(t, err, aichat.ErrUnauthorized)
+	})
+}
+
+func TestPoolChecksASoleTokenAgain(t *testing.T) {
+	overEachTransport(t, func(t *poolTest) {
+		pool := t.newPool()
+		t.acquire(pool, alice)
+		t.server.RevokeToken(alice.Token)
+		time.Sleep(31 * time.Second)
+		_, err := pool.Acquire(t.Context(), alice)
+		require.ErrorIs(t, err, aichat.ErrUnauthorized)
+	})
+}
+
+func TestPoolKeepsATokenThatLacksOneCommand(t *testing.T) {
+	overEachTransport(t, func(t *poolTest) {
+		t.server.SetDialect(mockserver.Dialect{WrongSession401: true})
+		pool := t.newPool()
+		t.acquire(pool, alice)
+		lease := t.acquire(pool, t.secondSession())
+		t.server.RevokeToken(alice.Token)
+		_, err := lease.Client.Agents.ListModels(t.Context())
+		require.ErrorIs(t, err, aichat.ErrUnauthorized)
+		require.NoError(t, t.ping(lease))
+	})
+}
+
+func TestPoolClosesIdleClients(t *testing.T) {
+	overEachTransport(t, func(t *poolTest) {
+		t.options.IdleTimeout = time.Minute
+		pool := t.newPool()
+		held, idle := t.acquire(pool, alice), t.acquire(pool, bob)
+		idle.Release()
+		idle.Release()
+		time.Sleep(59 * time.Second)
+		t.acquire(pool, bob).Release()
+		time.Sleep(59 * time.Second)
+		assert.Equal(t, 2, pool.Len(), "use starts the idle time over")
+
+		time.Sleep(2 * time.Second)
+		assert.Equal(t, 1, pool.Len())
+		require.ErrorIs(t, t.ping(idle), aichat.ErrClosed)
+		require.NoError(t, t.ping(held))
+		require.NoError(t, t.ping(t.acquire(pool, bob)))
+	})
+}
+
+func TestPoolAtItsBound(t *testing.T) {
+	overEachTransport(t, func(t *poolTest) {
+		t.options.MaxUsers = 2
+		pool := t.newPool()
+		first, second := t.acquire(pool, alice), t.acquire(pool, bob)
+		_, err := pool.Acquire(t.Context(), carol)
+		require.ErrorIs(t, err, connect.ErrPoolFull)
+
+		second.Release()
+		first.Release()
+		t.acquire(pool, carol)
+		synctest.Wait()
+		require.ErrorIs(t, t.ping(second), aichat.ErrClosed, "it was idle longest")
+		require.NoError(t, t.ping(first))
+	})
+}
+
+func TestPoolIsNotHeldUpByASlowDial(t *testing.T) {
+	synctest.Test(t, func(bubble *testing.T) {
+		t := newPoolTest(bubble, "tcp")
+		var dials atomic.Int64
+		t.options.Connect.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+			if dials.Add(1) == 1 {
+				<-ctx.Done()
+				return nil, ctx.Err()
+			}
+			return t.server.Dial(ctx, network, address)
+		}
+		pool := t.newPool()
+		slow, leave := context.WithCancel(t.Context())
+		var group sync.WaitGroup
+		group.Go(func() {
+			_, err := pool.Acquire(slow, alice)
+			assert.ErrorIs(t, err, context.Canceled)
+		})
+		synctest.Wait()
+		group.Go(func() { t.acquire(pool, alice) }) // it waits for the first, but does not share its fate
+
+		began := time.Now()
+		t.acquire(pool, bob)
+		assert.Zero(t, time.Since(began))
+		leave()
+		group.Wait()
+	})
+}
+
+func TestPoolRecoversFromAnOutageAtFirstUse(t *testing.T) {
+	overEachTransport(t, func(t *poolTest) {
+		pool := t.newPool()
+		t.server.Stop()
+		_, err := pool.Acquire(t.Context(), alice)
+		require.Error(t, err)
+		require.NotErrorIs(t, err, aichat.ErrUnauthorized)
+		require.NoError(t, t.server.Restart())
+		require.NoError(t, t.ping(t.acquire(pool, alice)))
+	})
+}
+
+func TestPoolFollowsAnAnswerWhoseReaderHasLeft(t *testing.T) {
+	overEachTransport(t, func(t *poolTest) {
+		t.options.IdleTimeout = time.Second
+		pool := t.newPool()
+		lease := t.acquire(pool, alice)
+		stream, script := t.askHeld(lease)
+		lease.Follow(stream)
+		lease.Release()
+		time.Sleep(time.Minute)
+
+		lease = t.acquire(pool, alice)
+		again, err := lease.Client.Chat.Attach(t.Context(), stream.RunID())
+		require.NoError(t, err)
+		event, err := again.Next(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, events.Delta{Text: "one "}, event)
+
+		t.assertFinishes(again, script)
+		lease.Release()
+		time.Sleep(time.Minute)
+		assert.Zero(t, pool.Len())
+	})
+}
+
+func TestPoolShutdownDrains(t *testing.T) {
+	overEachTransport(t, func(t *poolTest) {
+		pool := t.newPool()
+		lease := t.acquire(pool, alice)
+		stream, script := t.askHeld(lease)
+		done := make(chan error, 1)
+		go func() { done <- pool.Shutdown(t.Context()) }()
+		synctest.Wait()
+		_, err := pool.Acquire(t.Context(), alice)
+		require.ErrorIs(t, err, aichat.ErrClosed)
+
+		lease.Follow(stream)
+		lease.Release()
+		time.Sleep(time.Minute)
+		assert.Empty(t, done)
+		t.assertFinishes(stream, script)
+		require.NoError(t, <-done)
+		require.ErrorIs(t, t.ping(lease), aichat.ErrClosed)
+	})
+}
+
+func TestPoolShutdownGivesUpWithItsContext(t *testing.T) {
+	overEachTransport(t, func(t *poolTest) {
+		pool := t.newPool()
+		stream, _ := t.askHeld(t.acquire(pool, alice))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		require.ErrorIs(t, pool.Shutdown(ctx), context.DeadlineExceeded)
+		_, err := stream.Result(t.Context())
+		require.ErrorIs(t, err, aichat.ErrClosed)
+	})
+}
+
+func TestPoolSharesConnections(t *testing.T) {
+	for transport, want := range map[string]int{"tcp": 10, "shared tcp": 2, "rest": 1} {
+		synctest.Test(t, func(bubble *testing.T) {
+			t := newPoolTest(bubble, transport)
+			pool := t.newPool()
+			for range 10 {
+				account, err := t.server.AddAccount(mockserver.Account{})
+				require.NoError(t, err)
+				t.acquire(pool, connect.User{Token: account.Token})
+				synctest.Wait()
+			}
+			assert.EqualValues(t, want, t.dials.Load(), transport)
+		})
+	}
+}
+
+func TestPoolOnTheProgramsOwnConnection(t *testing.T) {
+	synctest.Test(t, func(bubble *testing.T) {
+		t := newPoolTest(bubble, "tcp")
+		conn, err := tcp.Dial(t.Context(), t.url, tcp.Options{Dial: t.server.Dial})
+		require.NoError(t, err)
+		defer conn.Close()
+		pool, err := connect.NewPoolWith(func(_ context.Context, token aichat.TokenSource, login int64) (aichat.Transport, error) {
+			return conn.User(tcp.UserOptions{Token: token, Login: login}), nil
+		}, connect.PoolOptions{})
+		require.NoError(t, err)
+		defer pool.Close()
+		t.assertFinishes(t.askHeld(t.acquire(pool, connect.User{Token: mockserver.CustomerToken, Login: mockserver.ClientLogin})))
+	})
+}
+
+func TestNewPoolRefusesWrongOptions(t *testing.T) {
+	for cause, wrong := range map[string]struct {
+		url     string
+		options connect.PoolOptions
+	}{
+		"no scheme": {url: "localhost:7000"},
+		"negative":  {"tcp://localhost:7000", connect.PoolOptions{MaxUsers: -1}},
+		"events":    {"http://localhost:7001", connect.PoolOptions{Connect: connect.Options{EventsURL: "localhost"}}},
+	} {
+		_, err := connect.NewPool(wrong.url, wrong.options)
+		assert.ErrorContains(t, err, cause)
+	}
+}
