@@ -35,7 +35,6 @@ type answerEncoder struct {
 	stepOpen  bool
 	toolCalls int
 	running   []toolCall
-	skipped   int
 	ended     bool
 
 	text     strings.Builder // kept only for render
@@ -95,11 +94,10 @@ func (a *answerEncoder) add(event events.Event) {
 		a.completeTool(event.Tool)
 	case events.Blocks:
 		a.closeText()
-		a.skipped = len(event.Blocks.Skipped())
 		a.endChunk(appendBlocksPart(a.beginChunk(), a.formatter, event.Blocks))
 	case events.Completed:
 		a.closeParts(statusCompleted)
-		a.end(chunk{Type: "finish", FinishReason: "stop", Metadata: metadata{Status: statusCompleted, SkippedBlocks: a.skipped}})
+		a.end(chunk{Type: "finish", FinishReason: "stop", Metadata: metadata{Status: statusCompleted}})
 	case events.Cancelled:
 		a.closeParts(statusCancelled)
 		a.write(chunk{Type: "message-metadata", Metadata: metadata{Status: statusCancelled}})

@@ -42,7 +42,9 @@ func digest(values ...string) string {
 }
 
 // isUnknownID reports whether the module may have refused a chat id for being made up.
-func isUnknownID(err error) bool { return errors.Is(err, aichat.ErrNotFound) || errors.Is(err, aichat.ErrInvalidData) }
+func isUnknownID(err error) bool {
+	return errors.Is(err, aichat.ErrNotFound) || errors.Is(err, aichat.ErrInvalidData)
+}
 
 // history reads a page of the conversation that a chat id stands for.
 func (r *request) history(ctx context.Context, chatID string, limit int, before string) (*aichat.History, error) {
@@ -75,18 +77,15 @@ func (r *request) conversationOf() (aichat.Conversation, error) {
 func (r *request) findTagged(ctx context.Context, chatID string) (string, error) {
 	tag := tagFor(chatID)
 	for _, archived := range []bool{false, true} {
+		// One page is one moment's order, which chooseAmong relies on.
+		page, err := r.chat.ListConversations(ctx, aichat.ListConversationsParams{Limit: maxSearched, Archived: &archived})
+		if err != nil {
+			return "", err
+		}
 		var matches []string
-		searched := 0
-		for conversation, err := range r.chat.AllConversations(ctx, aichat.ListConversationsParams{Archived: &archived}) {
-			if err != nil {
-				return "", err
-			}
+		for _, conversation := range page.Rows {
 			if strings.HasSuffix(conversation.Title, tag) {
 				matches = append(matches, conversation.ID)
-			}
-			searched++
-			if searched == maxSearched {
-				break
 			}
 		}
 		if len(matches) > 0 {

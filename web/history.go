@@ -70,7 +70,7 @@ func (r *request) appendMessage(dst []byte, formatter *format.Formatter, convers
 	isAnswer := m.Role == aichat.RoleAssistant
 	if isAnswer {
 		id = cmp.Or(m.RunID, m.ID)
-		meta.Status, meta.SkippedBlocks = statusCompleted, len(m.Metadata.Blocks.Skipped())
+		meta.Status = statusCompleted
 	}
 	dst = append(dst, `{"id":`...)
 	dst = appendString(dst, id)

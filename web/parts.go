@@ -17,8 +17,7 @@ type metadata struct {
 	ConversationID string    `json:"conversationId,omitzero"`
 	CreatedAt      time.Time `json:"createdAt,omitzero"`
 	Status         status    `json:"status,omitzero"`
-	ErrorCode      string    `json:"errorCode,omitzero"`     // the module's reason for a failed run
-	SkippedBlocks  int       `json:"skippedBlocks,omitzero"` // how many are malformed or of an unknown type
+	ErrorCode      string    `json:"errorCode,omitzero"` // the module's reason for a failed run
 }
 
 // A status says whether an answer is whole.
@@ -47,7 +46,7 @@ func appendJSON[T any](dst []byte, value T) []byte {
 
 func appendBlocksPart(dst []byte, f *format.Formatter, list blocks.List) []byte {
 	dst = append(dst, `{"type":"data-blocks","id":"blocks","data":`...)
-	dst = appendJSON(dst, f.View(list))
+	dst = f.AppendJSON(dst, list)
 	return append(dst, '}')
 }
 

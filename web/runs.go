@@ -76,7 +76,7 @@ func (r *request) askIn(ctx context.Context, conversationID string, q *question)
 		if errors.Is(err, aichat.ErrConversationBusy) {
 			stream, err = r.askInPlaceOfAbandoned(ctx, params, q)
 		}
-		if err != nil || !q.regenerate || !endedUnanswered(ctx, r, stream) {
+		if err != nil || !q.regenerate || !isFailedRepeat(stream.Receipt()) {
 			return stream, err
 		}
 		stream.Close()
@@ -85,9 +85,9 @@ func (r *request) askIn(ctx context.Context, conversationID string, q *question)
 	return nil, errRateLimited
 }
 
-func endedUnanswered(ctx context.Context, r *request, stream *aichat.Stream) bool {
-	run, err := r.chat.GetRun(ctx, stream.RunID())
-	return err == nil && (run.State == aichat.RunFailed || run.State == aichat.RunCancelled)
+// isFailedRepeat reports whether the module gave back an earlier run that has no answer.
+func isFailedRepeat(receipt *aichat.Receipt) bool {
+	return receipt.Idempotent && (receipt.State == aichat.RunFailed || receipt.State == aichat.RunCancelled)
 }
 
 // askInPlaceOfAbandoned handles a question to a busy conversation. useChat's
