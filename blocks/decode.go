@@ -35,7 +35,8 @@ func Decode(data []byte) (List, error) {
 func (l *List) ReadJSON(source jsonread.Source) error { return l.read(source.Decoder) }
 
 func (l *List) read(d *jx.Decoder) error {
-	if *l = nil; d.Next() == jx.Null {
+	*l = nil
+	if d.Next() == jx.Null {
 		return d.Null()
 	}
 	*l = List{}
@@ -52,143 +53,155 @@ func (l *List) UnmarshalJSON(data []byte) (err error) {
 	return err
 }
 
-// readBlock fails only for broken JSON.
-//
-// A block's type may be its last member, so the first try reads the members
-// of every type at once. Only if that misfires is the type looked up first.
+// readBlock fails only for broken JSON. Any other fault gives a [*Skipped].
 func readBlock(d *jx.Decoder, index int) (Block, error) {
 	r := readers.Get().(*reader)
 	defer r.release()
 	start := *d
-	guess := draft{reader: r}
-	if guess.read(d) == nil && guess.isCurrent() && !guess.mixed && guess.shape == guess.typ {
-		if block, err := guess.block(); err == nil {
+	b := draft{reader: r}
+	err := jsonread.Object(d, b.readMember)
+	if err == nil {
+		var block Block
+		if block, err = b.finish(); block != nil {
 			return block, nil
 		}
 	}
-
 	*d = start
-	raw, err := d.Raw()
-	if err != nil {
-		return nil, err
-	}
-	identity := draft{reader: r}
-	err = jsonread.Object(jx.DecodeBytes(raw), func(d *jx.Decoder, key []byte) error {
-		if known, err := identity.readIdentity(d, key); known {
-			return err
-		}
-		return d.Skip()
-	})
-	switch {
-	case err != nil:
-	case identity.typ == "":
-		err = missing("type")
-	case identity.isCurrent():
-		exact := draft{reader: r, shape: identity.typ, exact: true}
-		if err = exact.read(jx.DecodeBytes(raw)); err == nil {
-			var block Block
-			if block, err = exact.block(); err == nil {
-				return block, nil
-			}
-		}
-	}
-	return &Skipped{Index: index, Type: identity.typ, Err: err, raw: string(raw)}, nil
+	raw, syntaxErr := d.Raw()
+	return &Skipped{Index: index, Type: b.typ, Err: err, raw: string(raw)}, syntaxErr
 }
 
-// A draft is a block of any type while it is being read.
+// A draft is a block that is being read. Its type may be its last member, so the
+// draft reads the members of every type, and finish picks those that count.
 type draft struct {
 	*reader
-	shape string // the type whose members are being read
-	exact bool   // shape is known, so other types' members are extras
-	mixed bool   // shape is a guess, and members of several types came
-
 	typ       string
-	newer     bool
+	schema    int64
 	header    Header
-	x         *Field
-	fields    []Field
-	items     []Metric
-	data      *Rows
 	truncated *Truncation
+
+	columns, series []Field
+	rows, points    *Rows
+	items           []Metric
+	x               *Field
+
+	pending []pendingMember
 }
 
-func (b *draft) isCurrent() bool {
-	return !b.newer && (b.typ == typeTable || b.typ == typeMetrics || b.typ == typeSeries)
+// A pendingMember is one whose fate depends on the block's type. It counts if it
+// belongs to that type, and is otherwise kept as an extra, whatever it holds.
+type pendingMember struct {
+	key, raw  []byte
+	belongsTo string // a block type, anyType or noType
+	err       error
 }
 
-// takes reports whether to read a member that belongs to the given type.
-func (b *draft) takes(typ string) bool {
-	if b.shape == "" {
-		b.shape = typ
-	}
-	b.mixed = b.mixed || b.shape != typ
-	return b.shape == typ || !b.exact
-}
+const anyType, noType = "*", ""
 
-func (b *draft) readIdentity(d *jx.Decoder, key []byte) (known bool, err error) {
+func (b *draft) readMember(d *jx.Decoder, key []byte) (err error) {
+	start, belongsTo := *d, anyType
 	switch string(key) {
 	case "type":
-		return true, b.caption(d, &b.typ)
+		return b.caption(d, &b.typ)
 	case "schema":
-		var n int64
-		err = readInt(d, &n)
-		b.newer = n > schema
-		return true, err
+		return readInt(d, &b.schema)
+	case "source":
+		err = b.caption(d, &b.header.Source)
+	case "title":
+		err = b.caption(d, &b.header.Title)
+	case "titleKey":
+		err = b.caption(d, &b.header.TitleKey)
+	case "truncated":
+		b.truncated, err = readTruncation(d)
+	case "columns":
+		belongsTo = typeTable
+		b.columns, err = jsonread.List(d, b.keyedField)
+	case "rows":
+		belongsTo = typeTable
+		b.rows, err = b.readRows(d)
+	case "items":
+		belongsTo = typeMetrics
+		b.items, err = jsonread.List(d, b.metric)
+	case "x":
+		belongsTo, b.x = typeSeries, new(Field)
+		err = b.keyedField(d, b.x)
+	case "series":
+		belongsTo = typeSeries
+		b.series, err = jsonread.List(d, b.keyedField)
+	case "points":
+		belongsTo = typeSeries
+		b.points, err = b.readRows(d)
+	default:
+		belongsTo, err = noType, d.Skip()
 	}
-	return false, nil
-}
-
-func (b *draft) read(d *jx.Decoder) error {
-	return readMembers(d, &b.header.extra, func(d *jx.Decoder, key []byte) (known bool, err error) {
-		switch name := string(key); {
-		case name == "source":
-			err = b.caption(d, &b.header.Source)
-		case name == "title":
-			err = b.caption(d, &b.header.Title)
-		case name == "titleKey":
-			err = b.caption(d, &b.header.TitleKey)
-		case name == "columns" && b.takes(typeTable), name == "series" && b.takes(typeSeries):
-			b.fields, err = jsonread.List(d, b.keyedField)
-		case name == "rows" && b.takes(typeTable), name == "points" && b.takes(typeSeries):
-			b.data = new(Rows)
-			*b.data, err = b.rows.read(d)
-		case name == "items" && b.takes(typeMetrics):
-			b.items, err = jsonread.List(d, b.metric)
-		case name == "x" && b.takes(typeSeries):
-			b.x = new(Field)
-			err = b.keyedField(d, b.x)
-		case name == "truncated":
-			b.truncated, err = readTruncation(d)
-		default:
-			return b.readIdentity(d, key)
+	if err != nil {
+		*d = start
+		if err := d.Skip(); err != nil {
+			return err
 		}
-		return true, err
-	})
+	}
+	if err != nil || belongsTo != anyType {
+		b.pending = append(b.pending, pendingMember{key, jsonread.Between(&start, d), belongsTo, err})
+	}
+	return nil
 }
 
-func (b *draft) block() (Block, error) {
-	fields, rows := "columns", "rows"
+// finish returns neither a block nor an error for a type or a schema that is newer
+// than this package.
+func (b *draft) finish() (Block, error) {
 	switch {
-	case b.typ == typeMetrics && b.items == nil:
-		return nil, missing("items")
-	case b.typ == typeMetrics:
+	case b.typ == "":
+		return nil, missing("type")
+	case b.schema > schema, b.typ != typeTable && b.typ != typeMetrics && b.typ != typeSeries:
+		return nil, nil
+	}
+	var extra encoder
+	for _, m := range b.pending {
+		if m.belongsTo != b.typ && m.belongsTo != anyType {
+			extra.name(string(m.key))
+			extra.Raw(m.raw)
+		} else if m.err != nil {
+			return nil, jsonread.Within(string(m.key), m.err)
+		}
+	}
+	b.header.extra = members(extra.Buf)
+
+	switch b.typ {
+	case typeMetrics:
+		if b.items == nil {
+			return nil, missing("items")
+		}
 		return &Metrics{b.header, b.items, b.truncated}, nil
-	case b.typ == typeSeries && b.x == nil:
-		return nil, missing("x")
-	case b.typ == typeSeries:
-		fields, rows = "series", "points"
+	case typeSeries:
+		if b.x == nil {
+			return nil, missing("x")
+		}
+		if err := checkGrid("series", b.series, "points", b.points); err != nil {
+			return nil, err
+		}
+		return &Series{b.header, *b.x, b.series, *b.points, b.truncated}, nil
 	}
+	if err := checkGrid("columns", b.columns, "rows", b.rows); err != nil {
+		return nil, err
+	}
+	return &Table{b.header, b.columns, *b.rows, b.truncated}, nil
+}
+
+func checkGrid(fieldsKey string, fields []Field, rowsKey string, rows *Rows) error {
 	switch {
-	case len(b.fields) == 0:
-		return nil, missing(fields)
-	case b.data == nil:
-		return nil, missing(rows)
-	case b.data.Len() > maxCells/len(b.fields):
-		return nil, fmt.Errorf("%d %s by %d %s are over the limit of %d cells", b.data.Len(), rows, len(b.fields), fields, maxCells)
-	case b.typ == typeSeries:
-		return &Series{b.header, *b.x, b.fields, *b.data, b.truncated}, nil
+	case len(fields) == 0:
+		return missing(fieldsKey)
+	case rows == nil:
+		return missing(rowsKey)
+	case rows.Len() > maxCells/len(fields):
+		return fmt.Errorf("%d %s by %d %s are over the limit of %d cells", rows.Len(), rowsKey, len(fields), fieldsKey, maxCells)
 	}
-	return &Table{b.header, b.fields, *b.data, b.truncated}, nil
+	return nil
+}
+
+func (r *reader) readRows(d *jx.Decoder) (*Rows, error) {
+	rows, err := r.builder.read(d)
+	return &rows, err
 }
 
 func (r *reader) fieldMember(d *jx.Decoder, key []byte, f *Field) (known bool, err error) {

@@ -13,7 +13,7 @@ import (
 
 // A reader has the buffers that decoding uses again and again.
 type reader struct {
-	rows rowsBuilder
+	builder rowsBuilder
 	// Every table of a kind has the same keys and labels, so they are made once.
 	captions [256]string
 }
@@ -25,7 +25,7 @@ var (
 
 func (r *reader) release() {
 	const maxKept = 1 << 18
-	if cap(r.rows.cells) <= maxKept && cap(r.rows.ends) <= maxKept && cap(r.rows.text) <= maxKept {
+	if cap(r.builder.cells) <= maxKept && cap(r.builder.ends) <= maxKept && cap(r.builder.text) <= maxKept {
 		readers.Put(r)
 	}
 }
