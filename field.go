@@ -3,11 +3,13 @@ package aichat
 import (
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/go-faster/jx"
 
 	"github.com/aichat/aichat/internal/codec"
 	"github.com/aichat/aichat/internal/jsonread"
+	"github.com/aichat/aichat/internal/schema"
 )
 
 // A Field is a change to a request's data, for a server that wants something
@@ -28,7 +30,10 @@ func WithField[T any](name string, value T) Field {
 func WithoutField(name string) Field { return Field{name: name} }
 
 func encodeParams[P any](params P, extra []Field) ([]byte, error) {
-	data, err := codec.Marshal(params)
+	data, err := schema.Encode(params, schema.Style{})
+	if !utf8.Valid(data) {
+		_, err = codec.Marshal(params) // for an error that names the field
+	}
 	if err != nil || len(extra) == 0 {
 		return data, err
 	}

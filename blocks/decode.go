@@ -3,6 +3,8 @@ package blocks
 import (
 	"errors"
 	"fmt"
+	"hash/maphash"
+	"slices"
 
 	"github.com/go-faster/jx"
 
@@ -58,7 +60,7 @@ func readBlock(d *jx.Decoder, index int) (Block, error) {
 	r := readers.Get().(*reader)
 	defer r.release()
 	start := *d
-	b := draft{reader: r}
+	b := draft{reader: r, pending: make([]pendingMember, 0, 4)}
 	err := jsonread.Object(d, b.readMember)
 	if err == nil {
 		var block Block
@@ -81,11 +83,16 @@ type draft struct {
 	truncated *Truncation
 
 	columns, series []Field
-	rows, points    *Rows
+	rows, points    optionalRows
 	items           []Metric
 	x               *Field
 
 	pending []pendingMember
+}
+
+type optionalRows struct {
+	Rows
+	present bool
 }
 
 // A pendingMember is one whose fate depends on the block's type. It counts if it
@@ -115,7 +122,7 @@ func (b *draft) readMember(d *jx.Decoder, key []byte) (err error) {
 		b.truncated, err = readTruncation(d)
 	case "columns":
 		belongsTo = typeTable
-		b.columns, err = jsonread.List(d, b.keyedField)
+		b.columns, err = b.fields(d)
 	case "rows":
 		belongsTo = typeTable
 		b.rows, err = b.readRows(d)
@@ -127,7 +134,7 @@ func (b *draft) readMember(d *jx.Decoder, key []byte) (err error) {
 		err = b.keyedField(d, b.x)
 	case "series":
 		belongsTo = typeSeries
-		b.series, err = jsonread.List(d, b.keyedField)
+		b.series, err = b.fields(d)
 	case "points":
 		belongsTo = typeSeries
 		b.points, err = b.readRows(d)
@@ -179,19 +186,19 @@ func (b *draft) finish() (Block, error) {
 		if err := checkGrid("series", b.series, "points", b.points); err != nil {
 			return nil, err
 		}
-		return &Series{b.header, *b.x, b.series, *b.points, b.truncated}, nil
+		return &Series{b.header, *b.x, b.series, b.points.Rows, b.truncated}, nil
 	}
 	if err := checkGrid("columns", b.columns, "rows", b.rows); err != nil {
 		return nil, err
 	}
-	return &Table{b.header, b.columns, *b.rows, b.truncated}, nil
+	return &Table{b.header, b.columns, b.rows.Rows, b.truncated}, nil
 }
 
-func checkGrid(fieldsKey string, fields []Field, rowsKey string, rows *Rows) error {
+func checkGrid(fieldsKey string, fields []Field, rowsKey string, rows optionalRows) error {
 	switch {
 	case len(fields) == 0:
 		return missing(fieldsKey)
-	case rows == nil:
+	case !rows.present:
 		return missing(rowsKey)
 	case rows.Len() > maxCells/len(fields):
 		return fmt.Errorf("%d %s by %d %s are over the limit of %d cells", rows.Len(), rowsKey, len(fields), fieldsKey, maxCells)
@@ -199,9 +206,10 @@ func checkGrid(fieldsKey string, fields []Field, rowsKey string, rows *Rows) err
 	return nil
 }
 
-func (r *reader) readRows(d *jx.Decoder) (*Rows, error) {
+func (r *reader) readRows(d *jx.Decoder) (optionalRows, error) {
+	r.builder.names = &r.names
 	rows, err := r.builder.read(d)
-	return &rows, err
+	return optionalRows{rows, true}, err
 }
 
 func (r *reader) fieldMember(d *jx.Decoder, key []byte, f *Field) (known bool, err error) {
@@ -218,6 +226,25 @@ func (r *reader) fieldMember(d *jx.Decoder, key []byte, f *Field) (known bool, e
 		return true, r.caption(d, &f.Currency)
 	}
 	return false, nil
+}
+
+// fields reads a list of fields. Every table from one tool has the same columns,
+// and recognising their JSON is several times quicker than decoding it.
+func (r *reader) fields(d *jx.Decoder) ([]Field, error) {
+	const maxCached = 8 << 10
+	raw, err := d.Raw()
+	if err != nil {
+		return nil, err
+	}
+	cached := &r.fieldLists[maphash.Bytes(cacheSeed, raw)%uint64(len(r.fieldLists))]
+	if cached.raw == string(raw) {
+		return slices.Clone(cached.fields), nil
+	}
+	fields, err := jsonread.List(jx.DecodeBytes(raw), r.keyedField)
+	if err == nil && len(raw) <= maxCached {
+		cached.raw, cached.fields = string(raw), slices.Clone(fields)
+	}
+	return fields, err
 }
 
 // keyedField reads a field that picks its values out of rows.

@@ -11,38 +11,46 @@ import (
 	"github.com/aichat/aichat/internal/jsonread"
 )
 
-// A reader has the buffers that decoding uses again and again.
+// A reader holds the buffers that decoding reuses from block to block.
 type reader struct {
-	builder rowsBuilder
-	// Every table of a kind has the same keys and labels, so they are made once.
-	captions [256]string
+	builder    rowsBuilder
+	names      stringCache
+	fieldLists [32]struct {
+		raw    string
+		fields []Field
+	}
 }
 
-var (
-	readers     = sync.Pool{New: func() any { return new(reader) }}
-	captionSeed = maphash.MakeSeed()
-)
+var readers = sync.Pool{New: func() any { return new(reader) }}
 
 func (r *reader) release() {
 	const maxKept = 1 << 18
-	if cap(r.builder.cells) <= maxKept && cap(r.builder.ends) <= maxKept && cap(r.builder.text) <= maxKept {
+	if max(cap(r.builder.keys), cap(r.builder.cells), cap(r.builder.ends), cap(r.builder.text)) <= maxKept {
 		readers.Put(r)
 	}
 }
 
-// caption reads a string, and null as "".
-func (r *reader) caption(d *jx.Decoder, s *string) error {
+// A stringCache saves allocating the keys and labels that every table of a kind repeats.
+type stringCache [256]string
+
+var cacheSeed = maphash.MakeSeed()
+
+func (c *stringCache) intern(text []byte) string {
 	const maxLength = 64
-	text, err := jsonread.Text(d)
-	if len(text) > maxLength {
-		*s = string(text)
-		return err
+	if c == nil || len(text) > maxLength {
+		return string(text)
 	}
-	known := &r.captions[maphash.Bytes(captionSeed, text)%uint64(len(r.captions))]
+	known := &c[maphash.Bytes(cacheSeed, text)%uint64(len(c))]
 	if *known != string(text) {
 		*known = string(text)
 	}
-	*s = *known
+	return *known
+}
+
+// caption reads a string, and null as "".
+func (r *reader) caption(d *jx.Decoder, s *string) error {
+	text, err := jsonread.Text(d)
+	*s = r.names.intern(text)
 	return err
 }
 

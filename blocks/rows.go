@@ -37,12 +37,12 @@ func NewRows(keys []string, rows ...[]Value) Rows {
 	var b rowsBuilder
 	places := make([]int, len(keys))
 	for i, key := range keys {
-		places[i] = b.place([]byte(key), i)
+		places[i] = b.place([]byte(key))
 	}
 	for _, row := range rows {
 		for i, v := range row {
 			if v.kind != KindAbsent {
-				b.add(places[i], v.kind, append(b.text, v.text...))
+				b.add(places[i], v.kind, []byte(v.text))
 			}
 		}
 		b.endRow()
@@ -110,40 +110,47 @@ type rowsBuilder struct {
 	ends     []uint32
 	text     []byte
 	rowStart int
+	nextKey  int // the lowest key that keeps the row in order
 	unsorted bool
+	names    *stringCache // may be nil
 }
 
 // read collects a JSON array of objects.
 func (b *rowsBuilder) read(d *jx.Decoder) (Rows, error) {
-	*b = rowsBuilder{cells: b.cells[:0], ends: b.ends[:0], text: b.text[:0]}
-	err := jsonread.Array(d, func(d *jx.Decoder) error {
-		if d.Next() != jx.Object {
-			return jsonread.Mismatch(d, jx.Object)
-		}
-		row, err := d.ObjIter()
-		if err != nil {
-			return err
-		}
-		for place := -1; row.Next(); {
-			place = b.place(row.Key(), place+1)
-			text, kind, err := appendValue(b.text, d)
-			if err != nil {
-				return jsonread.Within(b.keys[place], err)
-			}
-			b.add(place, kind, text)
-		}
-		b.endRow()
-		return row.Err()
-	})
+	*b = rowsBuilder{keys: b.keys[:0], cells: b.cells[:0], ends: b.ends[:0], text: b.text[:0], names: b.names}
+	err := jsonread.Array(d, b.readRow)
 	return b.finish(), err
 }
 
-// place returns a key's index, adding it if it is new. Rows mostly repeat one
-// order of keys, so the guess is mostly right.
-func (b *rowsBuilder) place(key []byte, guess int) int {
-	if guess < len(b.keys) && b.keys[guess] == string(key) {
-		return guess
+func (b *rowsBuilder) readRow(d *jx.Decoder) error {
+	if d.Next() != jx.Object {
+		return jsonread.Mismatch(d, jx.Object)
 	}
+	var cellErr error // kept apart, because jx adds its own words to an error
+	place := -1
+	err := d.ObjBytes(func(d *jx.Decoder, key []byte) error {
+		// Rows mostly repeat one order of keys, so the next key is tried first.
+		place++
+		if place >= len(b.keys) || b.keys[place] != string(key) {
+			place = b.place(key)
+		}
+		raw, err := d.Raw()
+		if err != nil {
+			return err
+		}
+		text, kind, err := valueText(raw)
+		if err != nil {
+			cellErr = jsonread.Within(b.keys[place], err)
+		}
+		b.add(place, kind, text)
+		return err
+	})
+	b.endRow()
+	return cmp.Or(cellErr, err)
+}
+
+// place returns a key's index, adding the key if it is new.
+func (b *rowsBuilder) place(key []byte) int {
 	if b.index == nil {
 		for i, known := range b.keys {
 			if known == string(key) {
@@ -153,10 +160,7 @@ func (b *rowsBuilder) place(key []byte, guess int) int {
 	} else if i, ok := b.index[string(key)]; ok {
 		return i
 	}
-	if b.keys == nil {
-		b.keys = make([]string, 0, fewKeys/2)
-	}
-	b.keys = append(b.keys, string(key))
+	b.keys = append(b.keys, b.names.intern(key))
 	if len(b.keys) > fewKeys {
 		if b.index == nil {
 			b.index = make(map[string]int)
@@ -168,13 +172,14 @@ func (b *rowsBuilder) place(key []byte, guess int) int {
 	return len(b.keys) - 1
 }
 
-// add takes a cell whose text has just been appended to b.text.
 func (b *rowsBuilder) add(key int, kind Kind, text []byte) {
-	if last := len(b.cells) - 1; last >= b.rowStart && int(b.cells[last].key) >= key {
+	if key < b.nextKey {
 		b.unsorted = true
 	}
-	b.cells = append(b.cells, cell{uint32(key), uint32(len(b.text)), uint32(len(text)), kind})
-	b.text = text
+	b.nextKey = key + 1
+	start := len(b.text)
+	b.text = append(b.text, text...)
+	b.cells = append(b.cells, cell{uint32(key), uint32(start), uint32(len(b.text)), kind})
 }
 
 func (b *rowsBuilder) endRow() {
@@ -186,7 +191,7 @@ func (b *rowsBuilder) endRow() {
 		row = slices.CompactFunc(row, func(x, y cell) bool { return x.key == y.key })
 		b.cells = b.cells[:b.rowStart+len(row)]
 	}
-	b.rowStart, b.unsorted = len(b.cells), false
+	b.rowStart, b.nextKey, b.unsorted = len(b.cells), 0, false
 	b.ends = append(b.ends, uint32(len(b.cells)))
 }
 
@@ -194,5 +199,5 @@ func (b *rowsBuilder) finish() Rows {
 	if len(b.ends) == 0 {
 		return Rows{}
 	}
-	return Rows{b.keys, b.index, append([]cell(nil), b.cells...), slices.Clone(b.ends), string(b.text)}
+	return Rows{append([]string(nil), b.keys...), b.index, append([]cell(nil), b.cells...), slices.Clone(b.ends), string(b.text)}
 }

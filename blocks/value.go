@@ -1,6 +1,7 @@
 package blocks
 
 import (
+	"bytes"
 	"errors"
 	"strconv"
 	"strings"
@@ -113,30 +114,34 @@ func (v *Value) UnmarshalJSON(data []byte) error {
 }
 
 func readValue(d *jx.Decoder) (Value, error) {
-	var buf [32]byte
-	text, kind, err := appendValue(buf[:0], d)
+	raw, err := d.Raw()
+	if err != nil {
+		return Value{}, err
+	}
+	text, kind, err := valueText(bytes.TrimLeft(raw, " \t\r\n"))
 	return Value{string(text), kind}, err
 }
 
-// appendValue reads the next value and appends its text.
-func appendValue(text []byte, d *jx.Decoder) ([]byte, Kind, error) {
-	kind := KindComposite
-	switch d.Next() {
-	case jx.String:
-		text, err := d.StrAppend(text)
+// valueText returns the text and the kind of one valid JSON value.
+func valueText(raw []byte) ([]byte, Kind, error) {
+	switch raw[0] {
+	case '"':
+		if bytes.IndexByte(raw, '\\') < 0 {
+			return raw[1 : len(raw)-1], KindString, nil
+		}
+		text, err := jx.DecodeBytes(raw).StrAppend(make([]byte, 0, len(raw)))
 		return text, KindString, err
-	case jx.Null:
-		return text, KindNull, d.Null()
-	case jx.Number:
-		kind = KindNumber
-	case jx.Bool:
-		kind = KindBool
+	case 'n':
+		return nil, KindNull, nil
+	case 't', 'f':
+		return raw, KindBool, nil
+	case '[', '{':
+		return raw, KindComposite, nil
 	}
-	raw, err := d.Raw()
-	if err == nil && kind == KindNumber && !expandable(raw) {
-		err = errHugeNumber
+	if !expandable(raw) {
+		return nil, KindNumber, errHugeNumber
 	}
-	return append(text, raw...), kind, err
+	return raw, KindNumber, nil
 }
 
 func isNumber(s string) bool {

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"bytes"
 	"errors"
 	"strconv"
 	"time"
@@ -80,6 +81,15 @@ func Time(raw []byte, out *time.Time) error {
 
 // Decimal reads a number exactly, quoted or not.
 func Decimal(raw []byte, out *decimal.NullDecimal) error {
+	// Most amounts are short and plain, and are a whole number but for their point.
+	whole, fraction, _ := bytes.Cut(raw, []byte("."))
+	if len(raw) < 19 {
+		var buf [19]byte
+		if n, err := strconv.ParseInt(string(append(append(buf[:0], whole...), fraction...)), 10, 64); err == nil {
+			*out = decimal.NewNullDecimal(decimal.New(n, -int32(len(fraction))))
+			return nil
+		}
+	}
 	v, ok := number(raw)
 	out.Decimal, out.Valid = v.Decimal()
 	if !ok || !out.Valid && !v.IsEmpty() {

@@ -109,9 +109,15 @@ func Text(d *jx.Decoder) ([]byte, error) {
 }
 
 // String reads a string, and null as "".
-func String[S ~string](d *jx.Decoder, s *S) error {
-	text, err := Text(d)
-	*s = S(text)
+func String(d *jx.Decoder, s *string) error {
+	if d.Next() != jx.String {
+		_, err := Text(d)
+		*s = ""
+		return err
+	}
+	var buf [512]byte // jx would grow a buffer from nothing for a string with escapes
+	text, err := d.StrAppend(buf[:0])
+	*s = string(text)
 	return err
 }
 

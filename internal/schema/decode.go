@@ -55,7 +55,7 @@ func Read[T any](d *jx.Decoder, into *T) error {
 }
 
 func (t *Type) readReply(d *jx.Decoder, v reflect.Value) error {
-	if !slices.ContainsFunc(t.Fields, func(f Field) bool { return f.Required }) {
+	if !t.hasRequired {
 		start := *d
 		if err := checkSuccess(d); err != nil || len(t.Fields) == 0 {
 			return err
@@ -97,12 +97,14 @@ func (t *Type) readRecord(d *jx.Decoder, v reflect.Value, lenient bool) error {
 		}
 		next = i + 1
 		f := &t.Fields[i]
-		hasValue, err := f.read(d, v.FieldByIndex(f.Index), &start, lenient || f.Lenient)
+		value := v.FieldByIndex(f.Index)
+		hasValue, err := f.Type.read(d, value, &start, lenient || f.Lenient)
 		if err != nil {
 			return jsonread.Within(f.Name, err)
 		}
 		present &^= 1 << i
-		if hasValue || f.Null {
+		isEmpty := f.Type.Kind == String && value.String() == ""
+		if hasValue && (!isEmpty || f.Empty) || f.Null {
 			present |= 1 << i
 		}
 	}
@@ -118,7 +120,7 @@ func (t *Type) readRecord(d *jx.Decoder, v reflect.Value, lenient bool) error {
 		case f.Required && !lenient && (f.IfKey == "" || v.FieldByIndex(t.Field(f.IfKey).Index).String() == f.IfText):
 			return missing(f.Name, jsonread.Between(&start, d))
 		case f.Default != "":
-			_, err = f.read(jx.DecodeStr(f.Default), v.FieldByIndex(f.Index), nil, false)
+			_, err = f.Type.read(jx.DecodeStr(f.Default), v.FieldByIndex(f.Index), nil, false)
 		}
 	}
 	return err
@@ -152,66 +154,86 @@ func missing(name string, record []byte) error {
 	return fmt.Errorf("no value for %q; the keys are [%s]", name, strings.Join(keys, ", "))
 }
 
-// read reads a field, and reports whether it had a value. parent is at the start
-// of the field's record.
-func (f *Field) read(d *jx.Decoder, v reflect.Value, parent *jx.Decoder, lenient bool) (bool, error) {
-	start := *d
-	if !f.Type.isNone(d) {
-		err := f.Type.read(d, v, parent, lenient)
-		if err == nil || !lenient {
-			return f.Type.Kind != String || f.Empty || v.String() != "", err
-		}
-		*d = start
+// read reads any value into v, and reports whether there was one. parent is at the
+// start of the record around it.
+func (t *Type) read(d *jx.Decoder, v reflect.Value, parent *jx.Decoder, lenient bool) (hasValue bool, err error) {
+	if v.Kind() == reflect.Pointer {
+		v.Set(reflect.New(v.Type().Elem()))
+		hasValue, err = t.read(d, v.Elem(), parent, lenient)
+	} else if t.Kind == Record || t.Kind == List || t.Kind == Blocks {
+		hasValue, err = t.readContainer(d, v, parent, lenient)
+	} else {
+		hasValue, err = t.readScalar(d, v, lenient)
 	}
-	v.SetZero()
-	return false, d.Skip()
+	if !hasValue {
+		v.SetZero()
+	}
+	return hasValue, err
 }
 
-// isNone reports whether the next value is a way of writing "no value": null, ""
-// in place of anything but a string, or {} or [] in place of a record.
-func (t *Type) isNone(d *jx.Decoder) bool {
-	switch next, probe := d.Next(), *d; {
-	case next == jx.String && t.Kind != String:
-		text, err := probe.StrBytes()
+func (t *Type) readContainer(d *jx.Decoder, v reflect.Value, parent *jx.Decoder, lenient bool) (hasValue bool, err error) {
+	start := *d
+	if t.isNone(start) {
+		return false, d.Skip()
+	}
+	switch t.Kind {
+	case Record:
+		err = t.readRecord(d, v, lenient)
+	case List:
+		err = t.readList(d, v, parent, lenient)
+	default:
+		err = pointerTo[blocks.List](v).ReadJSON(jsonread.Source{Decoder: d})
+	}
+	if err != nil && lenient {
+		*d = start
+		return false, d.Skip()
+	}
+	return true, err
+}
+
+// isNone reports whether d is at a way of writing that there is no list or record:
+// null or "", and for a record also {} or [].
+func (t *Type) isNone(d jx.Decoder) bool {
+	switch next := d.Next(); {
+	case next == jx.String:
+		text, err := d.StrBytes()
 		return err == nil && len(text) == 0
 	case next == jx.Object && t.Kind == Record:
-		object, err := probe.ObjIter()
+		object, err := d.ObjIter()
 		return err == nil && !object.Next()
 	case next == jx.Array && t.Kind == Record:
-		array, err := probe.ArrIter()
+		array, err := d.ArrIter()
 		return err == nil && !array.Next()
 	default:
 		return next == jx.Null
 	}
 }
 
-func (t *Type) read(d *jx.Decoder, v reflect.Value, parent *jx.Decoder, lenient bool) error {
-	for v.Kind() == reflect.Pointer {
-		v.Set(reflect.New(v.Type().Elem()))
-		v = v.Elem()
-	}
-	switch {
-	case t.Kind == Record:
-		return t.readRecord(d, v, lenient)
-	case t.Kind == List:
-		return t.readList(d, v, parent, lenient)
-	case t.Kind == Blocks:
-		return pointerTo[blocks.List](v).ReadJSON(jsonread.Source{Decoder: d})
-	case t.Kind == String && d.Next() != jx.Number:
-		text, err := jsonread.Text(d)
-		v.SetString(string(text))
-		return err
+// readScalar takes null for no value, and also "" in place of anything but a string.
+func (t *Type) readScalar(d *jx.Decoder, v reflect.Value, lenient bool) (hasValue bool, err error) {
+	if t.Kind == String && d.Next() == jx.String {
+		var text string
+		err := jsonread.String(d, &text)
+		v.SetString(text)
+		return true, err
 	}
 	raw, err := d.Raw()
-	if err != nil {
-		return err
+	if err != nil || string(raw) == "null" || string(raw) == `""` {
+		return false, err
 	}
-	return t.setScalar(v, raw)
+	err = t.setScalar(v, raw)
+	if err != nil && lenient {
+		return false, nil
+	}
+	return true, err
 }
 
 func (t *Type) setScalar(v reflect.Value, raw []byte) (err error) {
 	switch t.Kind {
 	case String:
+		if jx.Raw(raw).Type() != jx.Number {
+			return jsonread.Mismatch(jx.DecodeBytes(raw), jx.String)
+		}
 		v.SetString(string(raw))
 	case Flag:
 		var flag bool
@@ -254,16 +276,25 @@ func (t *Type) readList(d *jx.Decoder, v reflect.Value, parent *jx.Decoder, leni
 		n := v.Len()
 		v.Grow(max(1, 8-n))
 		v.SetLen(n + 1)
-		if t.Elem.Kind != Record || d.Next() != jx.Array {
-			return t.Elem.read(d, v.Index(n), parent, lenient)
-		}
-		if names == nil {
-			names = structure(*parent)
-		}
-		row, err := nameValues(names, d)
-		if err != nil {
+		if t.Elem.Kind != Record {
+			d.Next() // skips white space, which would be part of a scalar's JSON
+			_, err := t.Elem.read(d, v.Index(n), parent, lenient)
 			return err
 		}
-		return t.Elem.read(jx.DecodeBytes(row), v.Index(n), parent, lenient)
+		if d.Next() == jx.Array {
+			if names == nil {
+				names = structure(*parent)
+			}
+			row, err := nameValues(names, d)
+			if err != nil {
+				return err
+			}
+			d = jx.DecodeBytes(row)
+		}
+		row := v.Index(n)
+		if row.Kind() == reflect.Pointer {
+			row.Set(reflect.New(t.Elem.Go))
+		}
+		return t.Elem.readRecord(d, reflect.Indirect(row), lenient)
 	})
 }

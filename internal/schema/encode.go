@@ -1,7 +1,9 @@
 package schema
 
 import (
+	"bytes"
 	"reflect"
+	"sync"
 	"time"
 
 	"github.com/go-faster/jx"
@@ -19,12 +21,20 @@ type Style struct {
 // Encode returns the wire form of v. A nil slice is written as [], a nil pointer
 // as null, and a zero time as 0.
 func Encode[T any](v T, style Style) ([]byte, error) {
-	e := encoder{Style: style}
-	e.Grow(256)
+	e := encoders.Get().(*encoder)
+	e.Reset()
+	e.Style, e.err = style, nil
 	value := reflect.ValueOf(v)
 	e.value(Of(value.Type()), value)
-	return e.Bytes(), e.err
+	data, err := bytes.Clone(e.Bytes()), e.err
+	const maxKept = 1 << 20
+	if len(data) <= maxKept {
+		encoders.Put(e)
+	}
+	return data, err
 }
+
+var encoders = sync.Pool{New: func() any { return new(encoder) }}
 
 type encoder struct {
 	jx.Encoder

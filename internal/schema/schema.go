@@ -59,7 +59,8 @@ type Type struct {
 	Elem   *Type        // of a List
 	Fields []Field      // of a Record, in order, with those of embedded structs
 
-	raw []int // the index of a Record's Raw field, if it has one
+	hasRequired bool
+	raw         []int // the index of a Record's Raw field, if it has one
 }
 
 // A Field describes one member of a record. The package's comment explains the options.
@@ -134,6 +135,7 @@ func describe(goType reflect.Type, seen map[reflect.Type]*Type) *Type {
 		t.Elem = describe(goType.Elem(), seen)
 	case Record:
 		t.addFields(goType, nil, "", seen)
+		t.hasRequired = slices.ContainsFunc(t.Fields, func(f Field) bool { return f.Required })
 	}
 	if len(t.Fields) > maxFields {
 		panic(fmt.Sprintf("schema: %v has over %d fields", goType, maxFields))

@@ -18,16 +18,18 @@ const maxNameLength = 64
 // structure returns the column names of the table that d is at.
 func structure(d jx.Decoder) []string {
 	table, _ := d.Raw()
-	names, _ := jsonread.List(jx.DecodeBytes(jsonread.Member(table, "structure")), jsonread.String[string])
+	names, _ := jsonread.List(jx.DecodeBytes(jsonread.Member(table, "structure")), jsonread.String)
 	return names
 }
 
 // nameValues reads an array, and returns an object with its values under the names.
 func nameValues(names []string, d *jx.Decoder) ([]byte, error) {
 	var e jx.Encoder
+	e.SetBytes(make([]byte, 0, 32*len(names)))
 	e.ObjStart()
 	n := 0
 	err := d.Arr(func(d *jx.Decoder) error {
+		d.Next() // skips white space
 		value, err := d.Raw()
 		if n < len(names) {
 			if len(names[n]) > maxNameLength {
