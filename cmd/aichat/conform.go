@@ -5,7 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/aichat/aichat"
@@ -15,7 +18,7 @@ import (
 const managerTokenVariable = "AICHAT_MANAGER_TOKEN"
 
 type conformCmd struct {
-	Write           bool   `help:"Also ask a dozen questions, and create, change and delete records of its own. Without it, it only reads."`
+	Write           bool   `help:"Also ask up to 14 questions, and create, change and delete records of its own. Without it, it only reads."`
 	ReloadKnowledge bool   `help:"With --write, really reload the knowledge base, which everyone shares."`
 	Output          string `enum:"text,json" default:"text" help:"text or json."`
 
@@ -38,11 +41,17 @@ func (c *conformCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
+	if c.Write {
+		var stop func()
+		ctx, stop = surviveSignals(ctx)
+		defer stop()
+	}
+	config.Progress = progressByTopic(ctx, e, c.Write)
 	report, err := conformance.Run(ctx, config)
 	if report == nil {
 		return err
 	}
-	if err := errors.Join(err, c.print(e, report)); err != nil {
+	if err := errors.Join(err, abandonAfter(ctx, writeGrace, func() error { return c.print(e, report) })); err != nil {
 		return err
 	}
 	if differing := len(report.With(conformance.Differs)); differing > 0 {
@@ -52,6 +61,20 @@ func (c *conformCmd) Run(ctx context.Context, e *env) error {
 		return errors.New("some of the run's records could not be deleted")
 	}
 	return nil
+}
+
+// surviveSignals keeps the process alive until the run has deleted its records.
+// Only a second Ctrl-C still ends it at once. A second SIGTERM does not, because
+// timeout(1) and process managers often send two.
+func surviveSignals(ctx context.Context) (context.Context, func()) {
+	// With a receiver for SIGPIPE, a write to a closed pipe fails and the run goes on.
+	pipes := make(chan os.Signal, 1)
+	signal.Notify(pipes, syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGQUIT)
+	return ctx, func() {
+		stop()
+		signal.Stop(pipes)
+	}
 }
 
 func (c *conformCmd) print(e *env, report *conformance.Report) error {
@@ -80,9 +103,9 @@ func (c *conformCmd) config(e *env) (config conformance.Config, err error) {
 		return config, usagef("--max-blocks, --max-block-rows, --timeout and --answer-timeout must be above 0")
 	}
 	config = conformance.Config{
-		URL: s.url, EventsURL: s.eventsURL, Token: aichat.StaticToken(s.token), Login: s.login, AuthScheme: s.authScheme, Routes: s.routes,
+		URL: s.url, EventsURL: s.eventsURL, Token: aichat.StaticToken(s.token), Login: s.login, AuthScheme: s.authScheme, Routes: s.routes, TLS: s.tls,
 		Write: c.Write, ReloadKnowledge: c.ReloadKnowledge, MaxBlocks: c.MaxBlocks, MaxBlockRows: c.MaxBlockRows,
-		Timeout: c.Timeout, AnswerTimeout: c.AnswerTimeout, Progress: progressByTopic(e, c.Write),
+		Timeout: c.Timeout, AnswerTimeout: c.AnswerTimeout,
 	}
 	if manager != "" {
 		config.ManagerToken = aichat.StaticToken(manager)
@@ -91,8 +114,9 @@ func (c *conformCmd) config(e *env) (config conformance.Config, err error) {
 }
 
 // progressByTopic prints a line as each topic is first reached, which suits a
-// log as well as a terminal.
-func progressByTopic(e *env, write bool) func(name string, n, total int) {
+// log as well as a terminal. After a signal it does not wait for a full pipe,
+// which would hold up the deletion of the run's records.
+func progressByTopic(ctx context.Context, e *env, write bool) func(name string, n, total int) {
 	seen := map[string]bool{}
 	return func(name string, n, total int) {
 		if topic, _, _ := strings.Cut(name, "/"); !seen[topic] {
@@ -100,7 +124,10 @@ func progressByTopic(e *env, write bool) func(name string, n, total int) {
 			if topic == "run" && write {
 				topic += ": asking, and waiting for the answers"
 			}
-			e.statusf("%3d/%d %s", n, total, topic)
+			_ = abandonAfter(ctx, writeGrace, func() error {
+				e.statusf("%3d/%d %s", n, total, topic)
+				return nil
+			})
 		}
 	}
 }

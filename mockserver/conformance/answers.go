@@ -129,7 +129,7 @@ func byAssistant(message value) bool { return message.str("role") == string(aich
 // and a WebSocket has sent its token but no account.switch.
 func (s *session) bystander() *line {
 	if s.http == nil {
-		return s.feed(s.newIdentity(s.client.name, "", s.client.token))
+		return s.feed(s.reconnect(s.client))
 	}
 	s.needSocket()
 	return s.openSocket(authorization(s.client.token))

@@ -86,9 +86,10 @@ var wireBreakers = map[string]breaker{
 		}
 		return data
 	})},
-	"tcp/json-frames":     {"not JSON", received(replace(`{"extID"`, "PING\r\n{\"extID\""))},
-	"tcp/events":          {"no event", noEvents("")},
-	"tcp/ping-identifies": {"no event", eventsOnlyAfterAsking},
+	"tcp/json-frames":       {"not JSON", received(replace(`{"extID"`, "PING\r\n{\"extID\""))},
+	"tcp/events":            {"no event", noEvents("")},
+	"tcp/ping-identifies":   {"no event", eventsOnlyAfterAsking},
+	"tcp/shared-connection": {"of the first user's run", noEventsOnSharedConnections},
 
 	"rest/authorization": {"taken with the scheme Bearer", both(over("rest"), bearer)},
 	"rest/no-envelope": {"[status, data]", both(over("rest"), onReply("", func(_ mockserver.Request, reply *aichat.Reply) {

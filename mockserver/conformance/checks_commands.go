@@ -113,7 +113,7 @@ func (s *session) reload() {
 	}
 	need(!s.differing["scope/manager-commands"], "scope/manager-commands differs")
 	r := s.try(s.client, "MngReloadAIKnowledge", none)
-	expect(r.status == http.StatusForbidden, "with the client's token, which should get 403, %v", r)
+	expect(r.denied(), "with the client's token, which should get 401 or 403, %v", r)
 	skip("a client is refused, as expected; a real reload needs --reload-knowledge")
 }
 

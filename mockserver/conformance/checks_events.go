@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-faster/jx"
 
@@ -349,4 +350,36 @@ var eventChecks = []check{
 			}
 		},
 	},
+	{
+		name: "tcp/shared-connection", grade: Assumed, after: "tcp/events",
+		rule:    "A connection that carries two users' tokens gets the events of both.",
+		meaning: "Where users share a connection, some of their answers do not type out. They still come whole, by polling.",
+		mend:    "Give each user a connection of their own.",
+		run:     (*session).checkSharedConnection,
+	},
+}
+
+// checkSharedConnection has both users ask on one new connection. A server may
+// tie a connection to its first token or to its latest, so each run must be heard
+// there to its end.
+func (s *session) checkSharedConnection() {
+	s.needTCP()
+	manager := s.manager()
+	s.events(is(eventCompleted), "no ai.run.completed came on the users' own connections")
+
+	first, second := s.reconnect(s.client), s.reconnect(manager)
+	second.line = s.feed(first)
+	answers := []*answer{s.ask(first, clientQuestions[4]), s.ask(second, clientQuestions[4])}
+	answers[0].who, answers[1].who = s.client, manager // later requests must not change whose the connection is
+	deadline := time.Now().Add(s.AnswerTimeout)
+	for _, a := range answers {
+		s.await(a, deadline)
+		need(a.completed(), "a run on the shared connection did not complete")
+	}
+	s.hear(answers...)
+	need(first.line == second.line && answers[0].feed != nil, "the shared connection broke")
+	for i, which := range []string{"first", "second"} {
+		expect(len(answers[i].events) > 0, "no event of the %s user's run", which)
+		expect(slices.ContainsFunc(answers[i].events, is(eventCompleted)), "only the first events of the %s user's run", which)
+	}
 }

@@ -172,7 +172,7 @@ func clauseCheck(name, after, rule string, sources []source, judge func(*listing
 var filterChecks = []check{
 	{
 		name: "filter/where", grade: Platform,
-		rule:    `Each of the seven filtered lists honours "where":[[field,"=",value]], which a query writes with indexed brackets.`,
+		rule:    `Each of the seven filtered lists honours "where":[[field,"=",value]], which a GET carries in its query and its body.`,
 		meaning: meaningUnfiltered, mend: mendFilter,
 		run: func(s *session) {
 			each(byID, func(from source) {

@@ -18,7 +18,7 @@ var refusalChecks = []check{
 		rule:    "A bad token gets 401.",
 		meaning: "ErrUnauthorized does not match, so a program cannot tell when to renew its token.", mend: mendStatus,
 		run: func(s *session) {
-			stranger := s.newIdentity("stranger", s.AuthScheme, s.absent("invalid-"))
+			stranger := s.newIdentity("stranger", s.AuthScheme, s.absent("invalid-"), s.Login)
 			s.try(stranger, "AIChatGetConversation", fill(`{"conversationId":?,"limit":1}`, s.absent("cnv_"))).refusedWith(http.StatusUnauthorized)
 		},
 	},
@@ -56,8 +56,8 @@ var refusalChecks = []check{
 	},
 	{
 		name: "scope/manager-commands", grade: Platform,
-		rule:    "A client gets 403 for each command with which a manager reads.",
-		meaning: "A client may be able to read what is for managers, or ErrForbidden does not match.",
+		rule:    "A client gets 401 or 403 for each command with which a manager reads.",
+		meaning: "A client may be able to read what is for managers, or neither ErrUnauthorized nor ErrForbidden matches.",
 		mend:    "Check that the first token is a client's. If it is, and the status is 200, tell the server's operator.",
 		run: func(s *session) {
 			reads := where(aichat.Commands(), func(c aichat.Command) bool { return c.ManagerOnly && c.Route.Method == http.MethodGet })
@@ -68,7 +68,8 @@ var refusalChecks = []check{
 				} else if strings.HasSuffix(c.Name, "ByFilter") {
 					data = value(`{"limit":1,"offset":0}`)
 				}
-				s.try(s.client, c.Name, data).refusedWith(http.StatusForbidden)
+				r := s.try(s.client, c.Name, data)
+				expect(r.denied(), "%v", r)
 			})
 		},
 	},

@@ -52,7 +52,7 @@ var tcpChecks = []check{
 		rule:    `A blank frame is passed over, and a bare \n does not end a frame.`,
 		meaning: "JSON with line breaks may be cut short, if it is given to Client.Raw.", mend: "Give Client.Raw compact JSON.",
 		run: func(s *session) {
-			r := newRequest(s.client.token, "AIPing", value("{\n}"))
+			r := newRequest(s.client, "AIPing", value("{\n}"))
 			r.frame = append([]byte("\r\n"), r.frame...)
 			s.checkRoundTrip(r)
 		},
@@ -62,7 +62,7 @@ var tcpChecks = []check{
 		rule:    "Requests that are sent together are each answered under their own extID, in any order.",
 		meaning: "Calls that overlap on one connection time out.", mend: "Middleware that lets one call through at a time, or REST.",
 		run: func(s *session) {
-			ping := func() request { return newRequest(s.client.token, "AIPing", none) }
+			ping := func() request { return newRequest(s.client, "AIPing", none) }
 			s.checkRoundTrip(ping(), ping(), ping())
 		},
 	},
@@ -99,13 +99,17 @@ func turnedAway(r reply) bool {
 }
 
 func (s *session) checkTokens() {
-	if r := s.knock(s.client); turnedAway(r) {
+	r := s.knock(s.client)
+	if r.code() == "INVALID_LOGIN" {
+		s.halt("for the client, %v: a customer's token needs one of its accounts in --login", r)
+	}
+	if turnedAway(r) {
 		hint := ""
 		if scheme, advice := "Bearer", "with the scheme Bearer"; s.http != nil {
 			if s.AuthScheme != "" {
 				scheme, advice = "", "with no scheme"
 			}
-			if other := s.knock(s.newIdentity("client", scheme, s.client.token)); other.err == nil && !turnedAway(other) {
+			if other := s.knock(s.newIdentity("client", scheme, s.client.token, s.Login)); other.err == nil && !turnedAway(other) {
 				hint = ", but the token is taken " + advice
 			}
 		}

@@ -13,6 +13,9 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
+	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/aichat/aichat"
@@ -26,16 +29,18 @@ type Config struct {
 	// Token is a client's. ManagerToken lets the manager's commands be checked.
 	Token, ManagerToken aichat.TokenSource
 
-	// Write lets the suite ask up to a dozen questions, and make records that it
+	// Write lets the suite ask up to 14 questions, and make records that it
 	// marks as its own and deletes again, even if it is interrupted.
 	Write bool
 	// ReloadKnowledge, with Write, really reloads the knowledge base, which
 	// everyone shares. Otherwise that is only tried with the client's token.
 	ReloadKnowledge bool
 
+	// Login is the account that Token acts for. A customer's token needs it.
+	Login int64
+
 	// These are as in rest.Options, and have no meaning over TCP.
 	EventsURL  string
-	Login      int64
 	AuthScheme string
 	Routes     map[string]aichat.Route
 
@@ -98,10 +103,18 @@ type T[Self any] interface {
 }
 
 // Test is [Run] with a subtest for each check, which fails if the check differs.
-// It returns nil if the server could not be checked.
+// It returns nil if the server could not be checked. A run that writes to a real
+// server stops and deletes its records on Ctrl-C, and before go test's timeout.
 func Test[Self T[Self]](t Self, config Config) *Report {
 	t.Helper()
-	report, err := Run(t.Context(), config)
+	ctx := t.Context()
+	// A test with its own dialer may be in a synctest bubble, which has neither signals nor deadlines.
+	if config.Write && config.Dial == nil {
+		var stop func()
+		ctx, stop = beforeTestIsKilled(ctx, t)
+		defer stop()
+	}
+	report, err := Run(ctx, config)
 	if err != nil {
 		t.Errorf("%v", err)
 	}
@@ -122,4 +135,17 @@ func Test[Self T[Self]](t Self, config Config) *Report {
 		t.Errorf("left on the server: %s", leftover)
 	}
 	return report
+}
+
+// beforeTestIsKilled returns a context that ends on a signal, or when three
+// quarters of the time until the test's deadline have passed.
+func beforeTestIsKilled[Self T[Self]](ctx context.Context, t Self) (context.Context, func()) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	if timed, ok := any(t).(interface{ Deadline() (time.Time, bool) }); ok {
+		if deadline, ok := timed.Deadline(); ok {
+			ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)*3/4)
+			return ctx, func() { cancel(); stop() }
+		}
+	}
+	return ctx, stop
 }

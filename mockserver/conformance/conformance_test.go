@@ -44,8 +44,12 @@ func TestTheMockPassesInEveryDialect(t *testing.T) {
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		dialects = []mockserver.Dialect{dialects[0], dialects[len(dialects)-1]}
 	}
-	for _, transport := range transports {
-		for _, d := range dialects {
+	for i, transport := range transports {
+		for j, d := range dialects {
+			// Every transport gets the first dialect and the last. The others take turns.
+			if j != 0 && j != len(dialects)-1 && j%len(transports) != i {
+				continue
+			}
 			t.Run(transport+"/"+d.String(), func(t *testing.T) {
 				t.Parallel()
 				report := check(t, over(transport), func(r *rig) { r.options.Dialect, r.config.ReloadKnowledge = d, true })
@@ -79,7 +83,7 @@ func TestAll41CommandsAreSent(t *testing.T) {
 			for _, c := range aichat.Commands() {
 				assert.NotZero(t, r.server.Tally(c.Name).Arrived, "%s over %s", c.Name, transport)
 			}
-			assert.LessOrEqual(t, r.server.Stats().Runs, 12)
+			assert.LessOrEqual(t, r.server.Stats().Runs, 14)
 		})
 	}
 }
@@ -266,4 +270,30 @@ func TestARefusedTokenProvesNoRoute(t *testing.T) {
 		i := slices.IndexFunc(report.Results, func(c conformance.Result) bool { return c.Name == "rest/routes" })
 		assert.Equal(t, conformance.Skipped, report.Results[i].Outcome)
 	})
+}
+
+func TestTheWrongKindOfSessionMayGet401(t *testing.T) {
+	report := check(t, onReply("", func(req mockserver.Request, reply *aichat.Reply) {
+		if reply.Status == 403 && strings.HasPrefix(req.Command, "Mng") {
+			reply.Status = 401
+		}
+	}))
+	assert.True(t, report.OK(), report.With(conformance.Differs))
+	assert.Equal(t, conformance.Holds, result(t, report, "scope/manager-commands").Outcome)
+}
+
+func TestACustomersTokenIsSentWithItsLogin(t *testing.T) {
+	customer := func(r *rig) {
+		r.config.Token = aichat.StaticToken("customer")
+		r.seeds = append(r.seeds, func(s *mockserver.Server) {
+			require.NoError(t, s.AddCustomer("customer", mockserver.ClientLogin, mockserver.Client2Login))
+		})
+	}
+	for _, transport := range transports {
+		report := check(t, over(transport), customer, func(r *rig) { r.config.Login = mockserver.ClientLogin })
+		assert.True(t, report.OK(), report.With(conformance.Differs))
+		assert.Equal(t, conformance.Holds, result(t, report, "run/content").Outcome)
+
+		assert.Contains(t, check(t, over(transport), customer).With(conformance.Differs)[0].Got, "--login")
+	}
 }

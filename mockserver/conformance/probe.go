@@ -94,9 +94,9 @@ type request struct {
 	frame []byte
 }
 
-func newRequest(token, command string, data value) request {
+func newRequest(who *identity, command string, data value) request {
 	id := rand.Text()[:12]
-	return request{id, fill(`{"command":?,"extID":?,"data":?,"__token":?}`+frame.Terminator, command, id, data, token)}
+	return request{id, fill(`{"command":?,"extID":?,"data":?,"__token":?}`+frame.Terminator, command, id, who.withLogin(data), who.token)}
 }
 
 // roundTrip sends requests in one write, and returns the frames that answer them.
@@ -137,7 +137,7 @@ func (s *session) overTCP(who *identity) aichat.Handler {
 				return nil, err
 			}
 		}
-		frames, err := who.line.roundTrip(ctx, s.Timeout, newRequest(who.token, req.Command, value(req.Data)))
+		frames, err := who.line.roundTrip(ctx, s.Timeout, newRequest(who, req.Command, value(req.Data)))
 		if err != nil {
 			return nil, err
 		}
@@ -147,10 +147,11 @@ func (s *session) overTCP(who *identity) aichat.Handler {
 }
 
 // overHTTP uses the round tripper itself, so a redirect is only ever reported.
-func (s *session) overHTTP(authorization string) aichat.Handler {
+func (s *session) overHTTP(who *identity, scheme string) aichat.Handler {
+	authorization := strings.TrimSpace(strings.TrimSpace(scheme) + " " + who.token)
 	return func(ctx context.Context, req *aichat.Request) (*aichat.Reply, error) {
 		route := cmp.Or(s.Routes[req.Command], req.Route)
-		method, target, body := layOut(route, value(req.Data))
+		method, target, body := layOut(route, who.withLogin(value(req.Data)))
 		r, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(s.url.String(), "/")+target, bytes.NewReader(body))
 		if err != nil {
 			return nil, fmt.Errorf("the route %v makes no URL", route)
@@ -173,27 +174,33 @@ func (s *session) overHTTP(authorization string) aichat.Handler {
 }
 
 // layOut puts each field in the path if the route names it, and otherwise in the
-// query of a GET or a DELETE, or in the body.
+// query of a GET or a DELETE, or in the body. As in the SDK, a GET with nested
+// fields has them in both.
 func layOut(route aichat.Route, data value) (method, target string, body []byte) {
 	method, target = strings.ToUpper(route.Method), "/"+strings.TrimPrefix(route.Path, "/")
 	query := url.Values{}
 	var rest jx.Encoder
 	rest.ObjStart()
+	nested := false
 	for name, field := range data.members() {
 		if place := "{" + name + "}"; strings.Contains(target, place) {
 			target = strings.ReplaceAll(target, place, url.PathEscape(field.scalar()))
 			continue
 		}
+		nested = nested || field.is(jx.Array) || field.is(jx.Object)
 		flatten(query, name, field)
 		rest.FieldStart(name)
 		rest.Raw(field)
 	}
 	rest.ObjEnd()
-	switch {
-	case method != http.MethodGet && method != http.MethodDelete:
-		body = rest.Bytes()
-	case len(query) > 0:
+	if method != http.MethodGet && method != http.MethodDelete {
+		return method, target, rest.Bytes()
+	}
+	if len(query) > 0 {
 		target += "?" + strings.ReplaceAll(query.Encode(), "+", "%20")
+	}
+	if method == http.MethodGet && nested {
+		body = rest.Bytes()
 	}
 	return method, target, body
 }

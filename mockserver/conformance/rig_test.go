@@ -324,3 +324,24 @@ func eventsOnlyAfterAsking(r *rig) {
 		}
 	}
 }
+
+// noEventsOnSharedConnections hides events once a connection has carried both tokens.
+func noEventsOnSharedConnections(r *rig) {
+	r.wrap = func(conn net.Conn) net.Conn {
+		var client, manager atomic.Bool
+		return &tampered{
+			Conn: conn,
+			write: func(data []byte) []byte {
+				client.CompareAndSwap(false, bytes.Contains(data, []byte(mockserver.ClientToken)))
+				manager.CompareAndSwap(false, bytes.Contains(data, []byte(mockserver.ManagerToken)))
+				return data
+			},
+			read: func(data []byte) []byte {
+				if client.Load() && manager.Load() {
+					return replace(`"type":"ai.`, `"type":"xx.`)(data)
+				}
+				return data
+			},
+		}
+	}
+}

@@ -34,6 +34,12 @@ type reply struct {
 
 func (r reply) ok() bool { return r.status/100 == 2 }
 
+// denied reports whether the session was refused. The platform answers the wrong
+// kind of session with 401 on some commands and with 403 on others.
+func (r reply) denied() bool {
+	return r.status == http.StatusUnauthorized || r.status == http.StatusForbidden
+}
+
 var codePattern = regexp.MustCompile(`^[A-Z][A-Z0-9_]*$`)
 
 // code returns the module's error code. A web framework's "Not Found" is none.

@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -14,6 +15,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/go-faster/jx"
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/internal/link"
@@ -67,6 +70,7 @@ type session struct {
 // An identity is a token, with its way to the server.
 type identity struct {
 	name, token string
+	login       int64 // sent with every request, unless it is 0
 	do          aichat.Handler
 	line        *line        // over TCP
 	socket      func() *line // over REST
@@ -144,20 +148,38 @@ func (s *session) identify(name string, source aichat.TokenSource, login int64) 
 	case token == "":
 		return nil, fmt.Errorf("the %s's token is empty", name)
 	}
-	who := s.newIdentity(name, s.AuthScheme, token)
+	who := s.newIdentity(name, s.AuthScheme, token, login)
 	who.socket = sync.OnceValue(func() *line { return s.openSocket(authorization(token), accountSwitch(login)) })
 	return who, nil
 }
 
-func (s *session) newIdentity(name, scheme, token string) *identity {
-	who := &identity{name: name, token: token}
-	if who.do = s.overTCP(who); s.http != nil {
-		who.do = s.overHTTP(strings.TrimSpace(strings.TrimSpace(scheme) + " " + token))
+func (s *session) newIdentity(name, scheme, token string, login int64) *identity {
+	who := &identity{name: name, token: token, login: login}
+	who.do = s.overTCP(who)
+	if s.http != nil {
+		who.do = s.overHTTP(who, scheme)
 	}
 	for _, wrap := range slices.Backward(s.Middleware) {
 		who.do = wrap(who.do)
 	}
 	return who
+}
+
+// reconnect returns the same identity with a TCP connection of its own.
+func (s *session) reconnect(who *identity) *identity {
+	return s.newIdentity(who.name, "", who.token, who.login)
+}
+
+// withLogin adds the identity's login to a request's data, which is an object.
+func (who *identity) withLogin(data value) value {
+	if who.login == 0 || !data.is(jx.Object) || data.get("login") != nil {
+		return data
+	}
+	rest := bytes.TrimSpace(bytes.TrimSpace(data)[1:])
+	if rest[0] == '}' {
+		return fill(`{"login":?}`, who.login)
+	}
+	return append(fill(`{"login":?,`, who.login), rest...)
 }
 
 // reach sends the first ping. Over TCP, one that gets no reply is for the checks
