@@ -4,6 +4,7 @@
 package connect
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -14,13 +15,16 @@ import (
 	"strings"
 
 	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/internal/spelling"
+	"github.com/aichat/aichat/profile"
 	"github.com/aichat/aichat/rest"
 	"github.com/aichat/aichat/tcp"
 )
 
-// Options are those of [tcp.Options] and [rest.Options] by the same names.
+// Options are those of [tcp.Options] and [rest.Options] that have the same names.
 type Options struct {
 	Token     aichat.TokenSource
+	Login     int64
 	TLS       *tls.Config
 	Dial      func(ctx context.Context, network, address string) (net.Conn, error)
 	Logger    *slog.Logger
@@ -29,18 +33,25 @@ type Options struct {
 	Retry     aichat.RetryPolicy
 	Keepalive aichat.Keepalive
 
-	// These have no meaning over TCP, which carries its own events.
+	// Profile says how the server differs from the contract. AuthScheme, GetBody
+	// and Routes go before the profile's own, where they are set.
+	Profile *profile.Profile
+
+	// These apply only to REST. Over TCP, [Dial] fails if HTTPClient has TLS
+	// settings and TLS is not set, because they could not protect the connection.
 	EventsURL  string
-	Login      int64
 	AuthScheme string
+	GetBody    rest.GetBody
 	Routes     map[string]aichat.Route
 	HTTPClient *http.Client
 }
 
-// FromEnv reads AICHAT_URL, AICHAT_TOKEN and AICHAT_EVENTS_URL through getenv,
-// which is [os.Getenv] outside tests. The URL is empty if no server is set. A
-// URL or a token without the other is an error, so that a program which then
-// falls back on the mock cannot pass its figures off as real ones.
+// FromEnv reads AICHAT_URL, AICHAT_TOKEN, AICHAT_EVENTS_URL and AICHAT_PROFILE,
+// which names a file. Pass [os.Getenv] as getenv, except in tests.
+//
+// The URL is empty if no server is set. Setting only one of the URL and the token
+// is an error. A program that falls back on the mock might otherwise show its
+// figures as real ones.
 func FromEnv(getenv func(string) string) (url string, o Options, err error) {
 	url, token := strings.TrimSpace(getenv("AICHAT_URL")), strings.TrimSpace(getenv("AICHAT_TOKEN"))
 	switch {
@@ -49,11 +60,15 @@ func FromEnv(getenv func(string) string) (url string, o Options, err error) {
 	case url == "":
 		return "", o, nil
 	}
-	return url, Options{Token: aichat.StaticToken(token), EventsURL: getenv("AICHAT_EVENTS_URL")}, Check(url)
+	o = Options{Token: aichat.StaticToken(token), EventsURL: getenv("AICHAT_EVENTS_URL")}
+	if path := getenv("AICHAT_PROFILE"); path != "" {
+		o.Profile, err = profile.Load(path)
+	}
+	return url, o, cmp.Or(Check(url), err)
 }
 
-// Check returns an error unless url has a scheme that [Dial] knows. None is
-// ever assumed, so that sending a token in the clear is always a choice.
+// Check returns an error unless url has a scheme that [Dial] knows. There is no
+// default scheme, so a token is sent unencrypted only if the user asks for that.
 func Check(url string) error {
 	_, err := isREST(url)
 	return err
@@ -73,26 +88,62 @@ func isREST(url string) (bool, error) {
 	return false, fmt.Errorf("aichat: the URL's scheme is %.12q: %s", scheme, want)
 }
 
-// Dial is [tcp.Dial] for tls:// and tcp://, and [rest.New] for https:// and http://.
+// Dial calls [tcp.Dial] for tls:// and tcp://, and [rest.New] for https:// and http://.
 func Dial(ctx context.Context, url string, o Options) (aichat.Transport, error) {
-	switch overREST, err := isREST(url); {
-	case err != nil:
-		return nil, err
-	case overREST:
-		return transport(rest.New(url, rest.Options{
-			Token: o.Token, TLS: o.TLS, Dial: o.Dial, Logger: o.Logger, OnState: o.OnState, OnFrame: o.OnFrame, Retry: o.Retry, Keepalive: o.Keepalive,
-			EventsURL: o.EventsURL, Login: o.Login, AuthScheme: o.AuthScheme, Routes: o.Routes, HTTPClient: o.HTTPClient,
-		}))
-	}
-	return transport(tcp.Dial(ctx, url, tcp.Options{
-		Token: o.Token, TLS: o.TLS, Dial: o.Dial, Logger: o.Logger, OnState: o.OnState, OnFrame: o.OnFrame, Retry: o.Retry, Keepalive: o.Keepalive,
-	}))
-}
-
-// transport keeps a nil pointer from becoming an interface that is not nil.
-func transport[T aichat.Transport](t T, err error) (aichat.Transport, error) {
+	overREST, err := isREST(url)
 	if err != nil {
 		return nil, err
 	}
-	return t, nil
+	var transport aichat.Transport
+	if overREST {
+		transport, err = rest.New(url, o.rest())
+	} else {
+		transport, err = o.dialTCP(ctx, url)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return o.Profile.Wrap(transport), nil
+}
+
+func (o Options) rest() rest.Options {
+	// A route's placeholders are the SDK's names, and rest fills them from the translated request.
+	routes := make(map[string]aichat.Route, len(o.Routes))
+	for command, route := range o.Routes {
+		routes[command] = (*spelling.Profile)(o.Profile).OrNone().Route(command, route)
+	}
+	return rest.Options{
+		Token: o.Token, Login: o.Login, TLS: o.TLS, Dial: o.Dial, Logger: o.Logger,
+		OnState: o.OnState, OnFrame: o.OnFrame, Retry: o.Retry, Keepalive: o.Keepalive,
+		EventsURL: o.EventsURL, Routes: routes, HTTPClient: o.HTTPClient,
+		AuthScheme: cmp.Or(o.AuthScheme, o.Profile.AuthScheme()),
+		GetBody:    cmp.Or(o.GetBody, rest.GetBody(o.Profile.GetBody())),
+	}
+}
+
+// dialTCP does not apply the profile, because users may share the connection.
+func (o Options) dialTCP(ctx context.Context, url string) (*tcp.Conn, error) {
+	if o.TLS == nil && hasTLSSettings(o.HTTPClient) {
+		return nil, errors.New("aichat: the TLS settings of HTTPClient do not apply over TCP; give them in connect.Options.TLS")
+	}
+	return tcp.Dial(ctx, url, tcp.Options{
+		Token: o.Token, Login: o.Login, TLS: o.TLS, Dial: o.Dial, Logger: o.Logger,
+		OnState: o.OnState, OnFrame: o.OnFrame, Retry: o.Retry, Keepalive: o.Keepalive,
+	})
+}
+
+// hasTLSSettings reports whether a client restricts which servers it trusts, or
+// identifies itself. It looks at the fields, because net/http adds a
+// configuration of its own to a transport that has been used.
+func hasTLSSettings(client *http.Client) bool {
+	if client == nil {
+		return false
+	}
+	transport, ok := client.Transport.(*http.Transport)
+	if !ok {
+		return false
+	}
+	c := cmp.Or(transport.TLSClientConfig, new(tls.Config))
+	return transport.DialTLSContext != nil || c.RootCAs != nil || c.VerifyConnection != nil || c.VerifyPeerCertificate != nil ||
+		c.Certificates != nil || c.GetClientCertificate != nil || c.ServerName != "" || c.MinVersion > tls.VersionTLS12 || c.CipherSuites != nil
 }

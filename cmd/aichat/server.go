@@ -15,6 +15,7 @@ import (
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/connect"
 	"github.com/aichat/aichat/mockserver"
+	"github.com/aichat/aichat/profile"
 )
 
 // demoPace makes the built-in mock take about a second over an answer.
@@ -27,7 +28,8 @@ type serverFlags struct {
 	TokenFile  string `group:"Server" placeholder:"FILE" help:"A file with the token. Default: the token in AICHAT_TOKEN."`
 	Routes     string `group:"Server" placeholder:"FILE" help:"JSON that overrides REST routes, as in {\"AIChatGetRun\":\"GET ai/runs/{runId}\"}."`
 	AuthScheme string `group:"Server" placeholder:"WORD" help:"What goes before the token over REST, such as Bearer."`
-	Login      int64  `group:"Server" placeholder:"N" help:"The account whose events to ask the WebSocket for."`
+	Login      int64  `group:"Server" placeholder:"N" help:"The account to act for. A customer's token needs it."`
+	profileFlag
 	tlsFlags
 }
 
@@ -35,6 +37,21 @@ type serverFlags struct {
 type sessionFlags struct {
 	serverFlags
 	Timeout time.Duration `group:"Server" default:"30s" help:"How long to wait for the reply to a command. An answer may take longer."`
+}
+
+// profileFlag is on every command that reads or writes the module's JSON.
+type profileFlag struct {
+	Profile string `group:"Server" placeholder:"FILE" help:"How the server differs from the contract, as conform --learn writes it. Default: AICHAT_PROFILE."`
+}
+
+func (f profileFlag) profilePath(e *env) string { return cmp.Or(f.Profile, e.getenv("AICHAT_PROFILE")) }
+
+// loadProfile returns nil if no profile is set.
+func (f profileFlag) loadProfile(e *env) (*profile.Profile, error) {
+	if f.profilePath(e) == "" {
+		return nil, nil
+	}
+	return profile.Load(f.profilePath(e))
 }
 
 // A server is what the flags and the environment name. Its url is empty if they name none.
@@ -45,30 +62,21 @@ type server struct {
 	authScheme     string
 	login          int64
 	tls            *tls.Config // nil for the default
+	profile        *profile.Profile
 }
 
+// connectOptions has everything but the token.
+func (s server) connectOptions() connect.Options {
+	return connect.Options{EventsURL: s.eventsURL, Routes: s.routes, AuthScheme: s.authScheme, Login: s.login, TLS: s.tls, Profile: s.profile}
+}
+
+// resolve returns the server with its token.
 func (f serverFlags) resolve(e *env) (server, error) {
-	s := server{
-		url: strings.TrimSpace(cmp.Or(f.URL, e.getenv("AICHAT_URL"))), eventsURL: cmp.Or(f.EventsURL, e.getenv("AICHAT_EVENTS_URL")),
-		token: strings.TrimSpace(e.getenv("AICHAT_TOKEN")), authScheme: f.AuthScheme, login: f.Login,
-	}
-	if s.url == "" {
-		// Answering from the mock would pass its figures off as the user's own.
-		if s.token != "" || s.eventsURL != "" || f != (serverFlags{}) {
-			return s, usagef("a token or a server option needs a server: set --url or AICHAT_URL")
-		}
-		return s, nil
-	}
-	if err := connect.Check(s.url); err != nil {
-		return s, usageError{err}
-	}
-	if !strings.HasPrefix(strings.ToLower(s.url), "http") && f != (serverFlags{URL: f.URL, TokenFile: f.TokenFile, tlsFlags: f.tlsFlags}) {
-		e.statusf("--events-url, --routes, --auth-scheme and --login are for REST, and have no effect over TCP")
-	}
-	var err error
-	if s.tls, err = f.tlsConfig(s.url); err != nil {
+	s, err := f.resolveServer(e)
+	if err != nil || s.url == "" {
 		return s, err
 	}
+	s.token = strings.TrimSpace(e.getenv("AICHAT_TOKEN"))
 	if f.TokenFile != "" {
 		text, err := readText(f.TokenFile)
 		if err != nil {
@@ -82,12 +90,40 @@ func (f serverFlags) resolve(e *env) (server, error) {
 	if s.token == "" {
 		return s, usagef("a server needs a token: set AICHAT_TOKEN or --token-file")
 	}
+	return s, nil
+}
+
+// resolveServer returns the server without a token.
+func (f serverFlags) resolveServer(e *env) (s server, err error) {
+	s = server{
+		url:        strings.TrimSpace(cmp.Or(f.URL, e.getenv("AICHAT_URL"))),
+		eventsURL:  cmp.Or(f.EventsURL, e.getenv("AICHAT_EVENTS_URL")),
+		authScheme: f.AuthScheme,
+		login:      f.Login,
+	}
+	if s.url == "" {
+		// The user meant a real server, and might take the mock's figures for its own.
+		if strings.TrimSpace(e.getenv("AICHAT_TOKEN")) != "" || s.eventsURL != "" || f != (serverFlags{}) {
+			return s, usagef("a token or a server option needs a server: set --url or AICHAT_URL")
+		}
+		return s, nil
+	}
+	if err := connect.Check(s.url); err != nil {
+		return s, usageError{err}
+	}
+	if !strings.HasPrefix(strings.ToLower(s.url), "http") && f.EventsURL+f.Routes+f.AuthScheme != "" {
+		e.statusf("--events-url, --routes and --auth-scheme are for REST, and have no effect over TCP")
+	}
+	if s.tls, err = f.tlsConfig(s.url); err != nil {
+		return s, err
+	}
 	if f.Routes != "" {
 		if s.routes, err = readRoutes(e, f.Routes); err != nil {
 			return s, fmt.Errorf("--routes: %w", err)
 		}
 	}
-	return s, nil
+	s.profile, err = f.loadProfile(e)
+	return s, err
 }
 
 func readText(path string) ([]byte, error) {
@@ -151,14 +187,14 @@ func (f sessionFlags) open(ctx context.Context, e *env, mockToken string) (*sess
 		s.url, s.token = mock.TCPURL, mockToken
 		e.statusf("no server is set, so this is the built-in mock at %s; its figures are made up", mock.TCPURL)
 	}
-	transport, err := connect.Dial(ctx, s.url, connect.Options{
-		Token: aichat.StaticToken(s.token), EventsURL: s.eventsURL, Routes: s.routes, AuthScheme: s.authScheme, Login: s.login, TLS: s.tls,
-		OnState: func(state aichat.ConnState) {
-			if state.Err != nil {
-				e.statusf("%v", state.Err)
-			}
-		},
-	})
+	options := s.connectOptions()
+	options.Token = aichat.StaticToken(s.token)
+	options.OnState = func(state aichat.ConnState) {
+		if state.Err != nil {
+			e.statusf("%v", state.Err)
+		}
+	}
+	transport, err := connect.Dial(ctx, s.url, options)
 	if err != nil {
 		if mock != nil {
 			mock.Close()
