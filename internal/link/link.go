@@ -30,6 +30,7 @@ type Link struct {
 	// The queues are separate so that a flood of frames cannot push out a change of state.
 	states, frames callbackQueue
 	skipped        atomic.Uint64
+	silentInARow   atomic.Int64 // connections that a watchdog has given up
 
 	mu        sync.Mutex
 	listeners []*aichat.Listener

@@ -5,19 +5,23 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/aichat/aichat"
 )
 
 // suspensionMargin is how late a timer may fire before we conclude that the process itself
 // was not running. A ping's answer may then be waiting unread, so the ping is repeated.
 const suspensionMargin = time.Second
 
+// maxDoublings limits how often the wait for a ping's answer is doubled.
+const maxDoublings = 3
+
 // A Watchdog notices a connection that has gone silent without closing.
+//
+// If one connection after another does that, the server is more likely overloaded than gone, and
+// reconnecting only adds to its work. So each time, the next ping is given twice as long.
 type Watchdog struct {
-	keepalive aichat.Keepalive
-	ping      func()
-	giveUp    func(error)
+	link   *Link
+	ping   func()
+	giveUp func(error)
 	// Times are kept as the time since start, which fits an atomic integer.
 	start time.Time
 	heard atomic.Int64 // when bytes last came
@@ -29,10 +33,10 @@ type Watchdog struct {
 
 // Watch calls ping after a silence, and giveUp if the silence goes on after that.
 func (l *Link) Watch(ping func(), giveUp func(error)) *Watchdog {
-	w := &Watchdog{keepalive: l.Keepalive, ping: ping, giveUp: giveUp, start: time.Now()}
+	w := &Watchdog{link: l, ping: ping, giveUp: giveUp, start: time.Now()}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.timer = time.AfterFunc(w.keepalive.PingAfter, w.check)
+	w.timer = time.AfterFunc(l.Keepalive.PingAfter, w.check)
 	return w
 }
 
@@ -50,17 +54,25 @@ func (w *Watchdog) Stop() {
 func (w *Watchdog) check() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	keepalive, silentInARow := w.link.Keepalive, &w.link.silentInARow
 	now, heard := time.Since(w.start), time.Duration(w.heard.Load())
-	silentFor, timeout := now-heard, w.keepalive.Timeout
+	timeout := keepalive.Timeout << min(silentInARow.Load(), maxDoublings)
+	unanswered, waited := heard < w.pinged, now-w.pinged
 	switch {
 	case w.timer == nil:
-	case heard < w.pinged && now <= w.pinged+timeout+suspensionMargin:
+	case unanswered && waited < timeout:
+		w.timer.Reset(min(keepalive.Timeout, timeout-waited))
+	case unanswered && waited <= timeout+suspensionMargin:
+		silentInARow.Add(1)
 		go w.giveUp(fmt.Errorf("no answer to a ping within %v", timeout))
-	case silentFor >= w.keepalive.PingAfter:
+	case now-heard >= keepalive.PingAfter:
 		w.pinged = now
-		w.timer.Reset(timeout)
+		w.timer.Reset(keepalive.Timeout)
 		go w.ping()
 	default:
-		w.timer.Reset(w.keepalive.PingAfter - silentFor)
+		if waited <= keepalive.Timeout+suspensionMargin || w.pinged == 0 { // the server is prompt again
+			silentInARow.Store(0)
+		}
+		w.timer.Reset(keepalive.PingAfter - (now - heard))
 	}
 }

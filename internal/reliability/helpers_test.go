@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -25,6 +26,7 @@ const (
 	send   = "AIChatSendMessage"
 	getRun = "AIChatGetRun"
 	create = "AIChatCreateConversation"
+	update = "AIChatUpdateConversation"
 )
 
 // A way is how a client reaches the server.
@@ -34,6 +36,8 @@ const (
 	overTCP       way = "tcp"
 	overREST      way = "rest"
 	overWebSocket way = "rest+ws"
+	overShared    way = "tcp, shared among users"
+	overExternal  way = "the program's own connection"
 )
 
 var (
@@ -52,8 +56,12 @@ type rig struct {
 }
 
 func newRig(t *testing.T, w way, server *mockserver.Server, token string, logger *slog.Logger) *rig {
+	return newRigWith(t, w, server, aichat.StaticToken(token), aichat.Options{Logger: logger})
+}
+
+func newRigWith(t *testing.T, w way, server *mockserver.Server, token aichat.TokenSource, clientOptions aichat.Options) *rig {
 	r := &rig{way: w, server: server}
-	url, options := server.RESTURL, connect.Options{Token: aichat.StaticToken(token), Dial: server.Dial, Logger: logger}
+	url, options := server.RESTURL, connect.Options{Token: token, Dial: server.Dial, Logger: clientOptions.Logger}
 	options.OnState = func(s aichat.ConnState) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -67,7 +75,7 @@ func newRig(t *testing.T, w way, server *mockserver.Server, token string, logger
 	}
 	transport, err := connect.Dial(t.Context(), url, options)
 	require.NoError(t, err)
-	r.Client = aichat.New(transport, aichat.Options{Logger: logger})
+	r.Client = aichat.New(transport, clientOptions)
 	t.Cleanup(func() { r.Close() })
 	return r
 }
@@ -123,6 +131,13 @@ func (v *view) take(event events.Event) {
 	case events.Gap:
 		v.gaps++
 	}
+}
+
+func (v view) deltas() []events.Event {
+	return slices.DeleteFunc(slices.Clone(v.events), func(e events.Event) bool {
+		_, isDelta := e.(events.Delta)
+		return !isDelta
+	})
 }
 
 func (v *view) follow(ctx context.Context, stream *aichat.Stream) error {

@@ -52,7 +52,7 @@ func KindOf(req *aichat.Request) Kind {
 	switch {
 	case req.Poll:
 		return Poll
-	case req.Retry == aichat.RetrySafe && req.Route.Method == "PUT":
+	case req.Retry == aichat.RetrySafe && (req.Route.Method == "PUT" || req.Command == "AIChatUpdateConversation"):
 		return Overwrite
 	case req.Retry == aichat.RetrySafe:
 		return Harmless
