@@ -107,3 +107,50 @@ func TestCloseEndsAnUpgradeThatHangs(t *testing.T) {
 	<-arrived
 	assert.Equal(t, "run_1", stream.RunID())
 }
+
+// deaf is a listener that ignores everything.
+type deaf struct{}
+
+func (deaf) Event(*events.Envelope) {}
+func (deaf) FeedChanged(bool)       {}
+
+// ponging answers pings until the socket fails, and then passes the error on if ended is not nil.
+func ponging(ended chan<- error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ws, err := new(websocket.Upgrader).Upgrade(w, r, nil)
+		if err != nil {
+			return
+		}
+		defer ws.Close()
+		for err == nil {
+			var message []byte
+			_, message, err = ws.ReadMessage()
+			if string(message) == "ping" {
+				err = ws.WriteMessage(websocket.TextMessage, []byte("pong"))
+			}
+		}
+		if ended != nil {
+			ended <- err
+		}
+	}
+}
+
+func TestTheSocketIsClosedWithAHandshake(t *testing.T) {
+	ended := make(chan error, 1)
+	assert.Equal(t, aichat.StatusConnected, firstState(t, nil, start(t, false, ponging(ended))).Status)
+	assert.True(t, websocket.IsCloseError(<-ended, websocket.CloseNormalClosure))
+}
+
+func TestARefusedAccountIsReported(t *testing.T) {
+	refusal := `{"event":"account.switch","success":false,"error":"INVALID_LOGIN"}`
+	messages := queue(t, refusal, "pong")
+	stream, states := withSocket(t, rest.Options{FeedWait: time.Minute}, talking(nil, messages))
+	state := <-states
+	assert.Equal(t, aichat.StatusSilent, state.Status)
+	require.ErrorContains(t, state.Err, "INVALID_LOGIN: account.switch was refused")
+	_, err := stream.Result(t.Context())
+	require.NoError(t, err)
+
+	messages <- wiretest.Delta(1, "It carries events after all")
+	assert.Equal(t, aichat.StatusConnected, (<-states).Status)
+}

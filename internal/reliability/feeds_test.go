@@ -133,3 +133,55 @@ func TestAFeedsCallbackMayUseTheClient(t *testing.T) {
 		require.NoError(t, <-done)
 	})
 }
+
+func TestAnswersTypeOutAfterTheTokenRotates(t *testing.T) {
+	for _, besideAStream := range []bool{false, true} {
+		each(t, withFeeds, paced, func(t *testing.T, r *rig) {
+			var token atomic.Value
+			token.Store(mock.ClientToken)
+			r = newRigWith(t, r.way, r.server, func(context.Context) (string, error) { return token.Load().(string), nil }, aichat.Options{})
+			open, script := r.held(t)
+			if !besideAStream {
+				script.Release()
+				r.requireStored(t, open)
+			}
+			require.NoError(t, r.server.RotateToken(mock.ClientToken, "fresh"))
+			token.Store("fresh")
+
+			v := r.requireStored(t, r.ask(t, positions))
+			assert.Greater(t, len(v.deltas()), 5)
+			assert.Zero(t, v.gaps)
+			if besideAStream {
+				script.Release()
+				assert.Zero(t, r.requireStored(t, open).gaps)
+			}
+		})
+	}
+}
+
+func TestControlFramesKeepAWebSocketAlive(t *testing.T) {
+	each(t, []way{overWebSocket}, mock.Options{Dialect: mock.Dialect{NoTextPong: true}}, func(t *testing.T, r *rig) {
+		stream, _ := r.held(t)
+		defer stream.Close()
+		for range 10 {
+			time.Sleep(20 * time.Second)
+			r.server.PingWebSockets()
+		}
+		assert.Equal(t, []aichat.ConnState{{Status: aichat.StatusConnected}}, r.statesSoFar())
+		assert.Equal(t, 10, r.server.Stats().Pongs)
+	})
+}
+
+func TestACustomersTokenWorksWithALogin(t *testing.T) {
+	each(t, withFeeds, paced, func(t *testing.T, r *rig) {
+		url, options := r.server.TCPURL, connect.Options{Token: aichat.StaticToken(mock.CustomerToken), Login: mock.Client2Login, Dial: r.server.Dial}
+		if r.way == overWebSocket {
+			url, options.EventsURL = r.server.RESTURL, r.server.WSURL
+		}
+		transport, err := connect.Dial(t.Context(), url, options)
+		require.NoError(t, err)
+		r = &rig{Client: aichat.New(transport, aichat.Options{}), server: r.server}
+		defer r.Close()
+		assert.Greater(t, len(r.requireStored(t, r.ask(t, positions)).deltas()), 5)
+	})
+}

@@ -17,7 +17,7 @@ var runMutants = flag.Bool("mutants", false, "break each stream rule in turn, an
 // Each mutant is one edit that breaks one rule.
 var mutants = []struct{ rule, file, old, new string }{
 	{"listen before sending", "internal/router/router.go", "r.early.push(e)", ""},
-	{"keep the request id", "runs.go", "e.RequestID = p.RequestID", "_ = e"},
+	{"keep the request id", "errors.go", "e.RequestID = jsonread.Unquote(id)", ""},
 	{"send a once command once", "internal/retry/retry.go", "return Once", "return Harmless"},
 	{"notice a hole", "events/sequence.go", "n > s.highest && n-1 > s.highest", "false"},
 	{"drop a repeat", "events/sequence.go", "case n <= s.lastDelta:", "case false:"},
@@ -31,6 +31,12 @@ var mutants = []struct{ rule, file, old, new string }{
 	{"lose no text as deltas join", "events/assembler.go", "a.text[a.taken:end]", "a.text[max(a.taken, end-16):end]"},
 	{"poll in silence", "stream_schedule.go", "pace := s.options.Silence", "pace := Backoff{Min: 24 * time.Hour}"},
 	{"stop the run only on Cancel", "stream.go", "s.client.streams.closeStream(", "_ = s.Cancel(context.Background())\ns.client.streams.closeStream("},
+	{"never race a rename", "internal/retry/retry.go", "return Overwrite", "return Harmless"},
+	{"copy only on evidence", "tcp/overdue.go", " && c.answersPing(overdue[0].user)", ""},
+	{"pace the polls", "stream_schedule.go", "pace = s.options.Poll", "pace = Backoff{Min: 100 * time.Millisecond}"},
+	{"authorise Attach", "stream_open.go", "s.client.readRun(ctx, runID)", "&Run{ID: runID, State: RunRunning}, error(nil)"},
+	{"route by run", "internal/router/router.go", "subscribers := r.runs[string(e.RunID)]", "var subscribers []Subscriber\nfor _, s := range r.runs { subscribers = append(subscribers, s...) }"},
+	{"number the journal's entries", "internal/journal/entry.go", "Sequence: e.Number,", "Sequence: int64(len(assembler.Text()) % 2),"},
 	{"free a finished stream", "stream_poll.go", "s.client.streams.remove(s.subscription, finished)", ""},
 }
 

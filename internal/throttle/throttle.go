@@ -103,7 +103,7 @@ func (l *Limiter) Release(result Result, took time.Duration) {
 // the delay cannot be of our making, so it becomes the new standard: a server that
 // is distant or slow, but not overloaded, gets its window back.
 func (l *Limiter) adapt(took time.Duration) {
-	if l.fastest == 0 || took < l.fastest || l.window() == minWindow {
+	if l.fastest == 0 || took < l.fastest || l.window() == minWindow && l.inFlight < minWindow {
 		l.fastest = max(took, 1)
 	}
 	switch {
