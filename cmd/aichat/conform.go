@@ -103,7 +103,7 @@ func (c *conformCmd) config(e *env) (config conformance.Config, err error) {
 		return config, usagef("--max-blocks, --max-block-rows, --timeout and --answer-timeout must be above 0")
 	}
 	config = conformance.Config{
-		URL: s.url, EventsURL: s.eventsURL, Token: aichat.StaticToken(s.token), Login: s.login, AuthScheme: s.authScheme, Routes: s.routes, TLS: s.tls,
+		URL: s.url, EventsURL: s.eventsURL, Token: aichat.StaticToken(s.token), Login: s.login, AuthScheme: s.authScheme, Routes: s.routes, TLS: s.tls, Profile: s.profile,
 		Write: c.Write, ReloadKnowledge: c.ReloadKnowledge, MaxBlocks: c.MaxBlocks, MaxBlockRows: c.MaxBlockRows,
 		Timeout: c.Timeout, AnswerTimeout: c.AnswerTimeout,
 	}

@@ -24,13 +24,13 @@ var otherRoutes = map[string]aichat.Route{
 }
 
 // otherServer has those routes, wants Bearer, and nests a run's result.
-var otherServer = both(over("rest+ws"), bearer, func(r *rig) { r.options.Routes = otherRoutes }, replies(getRun, func(run object) {
+var otherServer = combine(over("rest+ws"), bearer, func(r *fixture) { r.options.Routes = otherRoutes }, replies(getRun, func(run object) {
 	run["result"] = object{"content": run["content"], "blocks": run["blocks"]}
 	delete(run, "content")
 	delete(run, "blocks")
 }))
 
-// liftResult is the middleware of docs/protocol.md.
+// liftResult is middleware that does what a profile would.
 func liftResult(next aichat.Handler) aichat.Handler {
 	return func(ctx context.Context, req *aichat.Request) (*aichat.Reply, error) {
 		reply, err := next(ctx, req)
@@ -38,7 +38,8 @@ func liftResult(next aichat.Handler) aichat.Handler {
 		if err != nil || req.Command != "AIChatGetRun" || json.Unmarshal(reply.Data, &run) != nil || run["result"] == nil {
 			return reply, err
 		}
-		if err = json.Unmarshal(run["result"], &run); err == nil { // adds its keys to the run's
+		err = json.Unmarshal(run["result"], &run) // adds its keys to the run's
+		if err == nil {
 			reply.Data, err = json.Marshal(run)
 		}
 		return reply, err
@@ -59,7 +60,7 @@ func TestTheReportLeadsStepByStepToAPass(t *testing.T) {
 		r.config.AuthScheme = "Bearer"
 		step([]string{"rest/routes"}, "AIChatGetRun at GET ai/chat/run", "rest.Options.Routes")
 		r.config.Routes = otherRoutes
-		step([]string{"run/content", "run/blocks"}, "result", "Middleware")
+		step([]string{"run/content", "run/blocks"}, "result", "--learn")
 		r.config.Middleware = []aichat.Middleware{liftResult}
 		report := r.run(t)
 		assert.True(t, report.OK(), report.With(conformance.Differs))

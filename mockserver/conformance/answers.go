@@ -10,8 +10,8 @@ import (
 	"github.com/aichat/aichat"
 )
 
-// The questions aim at each tool that gives blocks, at one that gives none, at
-// no tool, and at one that a client must not have.
+// The questions cover each tool that gives blocks, one that gives none, an answer with
+// no tool, and a tool that a client must not be able to use.
 var (
 	clientQuestions = []string{
 		"How did I trade this month?", "What is my balance?", "Show my open positions",
@@ -29,13 +29,13 @@ type answer struct {
 	run                   value // as last read
 	message               value // the stored answer, if it was found
 
-	// Only of a question that the suite asked.
+	// These are set only for a question that the suite asked itself.
 	question, receipt value
-	drafts            []value // the reads that found it running
-	typing            bool    // a delta had come before the last of those
-	feed              *line   // nil if there is none, or it broke
+	runningReads      []value     // the reads that found it running
+	sawDelta          bool        // a delta had come before the last of those
+	feed              *connection // nil if there is none, or it broke
 	events            []event
-	others            *line // another connection of the client's; see [session.bystander]
+	idle              *connection // another connection of the client's; see [session.openIdleConnection]
 }
 
 func (a *answer) state() aichat.RunState { return aichat.RunState(a.run.str("state")) }
@@ -52,16 +52,16 @@ func (a *answer) blocks() value {
 // ask puts a question in a conversation of its own.
 func (s *session) ask(who *identity, text string) *answer {
 	a := &answer{who: who, conversationID: s.newConversation(who).recordID}
-	attempt(func() { a.feed = s.feed(who) })
+	catchVerdict(func() { a.feed = s.feed(who) })
 	a.question = newQuestion(a.conversationID, text)
 	a.receipt = s.valid(s.send(who, a.question))
 	a.runID = a.receipt.str("runId")
-	need(a.runID != "", `AIChatSendMessage gave no "runId"`)
+	skipUnless(a.runID != "", `AIChatSendMessage gave no "runId"`)
 	return a
 }
 
 func newQuestion(conversationID, text string) value {
-	return fill(`{"conversationId":?,"content":?,"requestId":?}`, conversationID, text, rand.Text())
+	return jsonf(`{"conversationId":?,"content":?,"requestId":?}`, conversationID, text, rand.Text())
 }
 
 // send notes any run that a question starts, so that it is not left running.
@@ -75,17 +75,17 @@ func (s *session) send(who *identity, question value) reply {
 }
 
 func (s *session) read(a *answer) {
-	typing := a.feed != nil && slices.ContainsFunc(a.feed.eventsOf(a), is(eventDelta))
-	a.run = s.call(a.who, "AIChatGetRun", fill(`{"runId":?}`, a.runID))
+	sawDelta := a.feed != nil && slices.ContainsFunc(a.feed.eventsOf(a), is(eventDelta))
+	a.run = s.call(a.who, "AIChatGetRun", jsonf(`{"runId":?}`, a.runID))
 	s.states = append(s.states, slices.Clone(a.run.get("state")))
 	if a.state() == aichat.RunRunning {
-		a.drafts, a.typing = append(a.drafts, a.run), typing
+		a.runningReads, a.sawDelta = append(a.runningReads, a.run), sawDelta
 	} else if a.state().Finished() {
 		delete(s.running, a.runID)
 	}
 }
 
-// await reads a run until it is in any state but the two unfinished ones.
+// await reads a run until it is neither queued nor running, or the deadline passes.
 func (s *session) await(a *answer, deadline time.Time) {
 	for wait := 25 * time.Millisecond; ; wait = min(2*wait, time.Second) {
 		s.read(a)
@@ -96,14 +96,14 @@ func (s *session) await(a *answer, deadline time.Time) {
 	}
 }
 
-// hear gathers the runs' events once their last ones, and any after those, have
-// had time to come.
-func (s *session) hear(answers ...*answer) {
+// collectEvents waits for each run's final event, and a moment longer for any that
+// follow it. It then stores the events in the answers.
+func (s *session) collectEvents(answers ...*answer) {
 	deadline := time.Now().Add(eventWait)
-	answers = where(answers, func(a *answer) bool { return a.feed != nil })
+	answers = filter(answers, func(a *answer) bool { return a.feed != nil })
 	for _, a := range answers {
 		seen := 0
-		a.feed.wait(s.ctx, time.Until(deadline), func(h *heard) bool {
+		a.feed.wait(s.ctx, time.Until(deadline), func(h *traffic) bool {
 			news := h.events[seen:]
 			seen = len(h.events)
 			return slices.ContainsFunc(news, func(e event) bool { return e.final() && e.belongsTo(a) })
@@ -113,21 +113,22 @@ func (s *session) hear(answers ...*answer) {
 		s.pause(settleTime)
 	}
 	for _, a := range answers {
-		if a.events = a.feed.eventsOf(a); a.feed.ended() || a.feed.sofar().lossy {
+		a.events = a.feed.eventsOf(a)
+		if a.feed.ended() || a.feed.snapshot().lossy {
 			a.feed, a.events = nil, nil
 		}
 	}
 }
 
 func (s *session) history(who *identity, conversationID string) value {
-	return s.call(who, "AIChatGetConversation", fill(`{"conversationId":?,"limit":10}`, conversationID))
+	return s.call(who, "AIChatGetConversation", jsonf(`{"conversationId":?,"limit":10}`, conversationID))
 }
 
 func byAssistant(message value) bool { return message.str("role") == string(aichat.RoleAssistant) }
 
-// bystander opens a connection that asks nothing. Over TCP it has sent one ping,
+// openIdleConnection opens a connection that asks nothing. Over TCP it has sent one ping,
 // and a WebSocket has sent its token but no account.switch.
-func (s *session) bystander() *line {
+func (s *session) openIdleConnection() *connection {
 	if s.http == nil {
 		return s.feed(s.reconnect(s.client))
 	}
@@ -139,19 +140,19 @@ func (s *session) bystander() *line {
 // tens of seconds.
 func (s *session) askAll() (answers []*answer) {
 	s.needWrite()
-	var others *line
-	attempt(func() { others = s.bystander() })
-	each(clientQuestions, func(text string) { answers = append(answers, s.ask(s.client, text)) })
-	attempt(func() {
-		each(managerQuestions, func(text string) { answers = append(answers, s.ask(s.manager(), text)) })
+	var idle *connection
+	catchVerdict(func() { idle = s.openIdleConnection() })
+	judgeEach(clientQuestions, func(text string) { answers = append(answers, s.ask(s.client, text)) })
+	catchVerdict(func() {
+		judgeEach(managerQuestions, func(text string) { answers = append(answers, s.ask(s.manager(), text)) })
 	})
 	deadline := time.Now().Add(s.AnswerTimeout)
-	each(answers, func(a *answer) { s.await(a, deadline) })
-	s.hear(answers...)
+	judgeEach(answers, func(a *answer) { s.await(a, deadline) })
+	s.collectEvents(answers...)
 	for _, a := range answers {
-		a.others = others
-		attempt(func() {
-			if stored := where(s.history(a.who, a.conversationID).get("messages").list(), byAssistant); len(stored) > 0 {
+		a.idle = idle
+		catchVerdict(func() {
+			if stored := filter(s.history(a.who, a.conversationID).get("messages").list(), byAssistant); len(stored) > 0 {
 				a.message = stored[0]
 			}
 		})
@@ -163,44 +164,44 @@ func (s *session) askAll() (answers []*answer) {
 // noteRuns records what the answers show of the dialect.
 func (s *session) noteRuns(answers []*answer) {
 	partial, blank := false, false
-	for _, a := range where(answers, (*answer).completed) {
-		partial = partial || slices.ContainsFunc(a.drafts, func(run value) bool { return run.str("content") != "" })
+	for _, a := range filter(answers, (*answer).completed) {
+		partial = partial || slices.ContainsFunc(a.runningReads, func(run value) bool { return run.str("content") != "" })
 		// Reads may all have come before the first delta, unless there were several.
-		blank = blank || a.typing || len(a.drafts) > 2
+		blank = blank || a.sawDelta || len(a.runningReads) > 2
 		if !slices.ContainsFunc(a.events, is(eventDelta)) {
 			continue
 		}
-		if numbers, everyEvent := a.sequence(); len(numbers) > 0 && a.whole() {
-			note(&s.dialect.Sequence, everyEvent, "every event", "deltas only")
-			note(&s.dialect.FirstSequence, numbers[0] == 0, "0", "1")
+		if numbers, everyEvent := a.sequence(); len(numbers) > 0 && a.hasNoGaps() {
+			noteDialect(&s.dialect.Sequence, everyEvent, "every event", "deltas only")
+			noteDialect(&s.dialect.FirstSequence, numbers[0] == 0, "0", "1")
 		}
-		if s.http != nil && a.who == s.client && a.others != nil && !a.others.ended() {
-			note(&s.dialect.AccountSwitch, len(a.others.eventsOf(a)) == 0, "needed", "not needed")
+		if s.http != nil && a.who == s.client && a.idle != nil && !a.idle.ended() {
+			noteDialect(&s.dialect.AccountSwitch, len(a.idle.eventsOf(a)) == 0, "needed", "not needed")
 		}
 	}
 	if partial || blank {
-		note(&s.dialect.UnfinishedContent, partial, "text so far", "empty")
+		noteDialect(&s.dialect.UnfinishedContent, partial, "text so far", "empty")
 	}
 }
 
-// readStored finds answers in the client's newest conversations, which is all
-// that a run that only reads can go by.
+// readStored finds answers in the client's newest conversations. Without Config.Write
+// there are no others to check.
 func (s *session) readStored() (answers []*answer) {
 	const most = 12
 	rows := s.call(s.client, conversations.list, value(`{"limit":5,"offset":0}`)).rows()
-	each(some(rows[:min(len(rows), 5)], "needs --write, or a conversation of the client's"), func(row value) {
+	judgeEach(nonEmpty(rows[:min(len(rows), 5)], "needs --write, or a conversation of the client's"), func(row value) {
 		id := row.str("conversationId")
-		need(id != "", `a conversation has no "conversationId"`)
-		for _, message := range where(s.history(s.client, id).get("messages").list(), byAssistant) {
+		skipUnless(id != "", `a conversation has no "conversationId"`)
+		for _, message := range filter(s.history(s.client, id).get("messages").list(), byAssistant) {
 			if a := (&answer{who: s.client, conversationID: id, runID: message.str("runId"), message: message}); len(answers) < most {
 				if a.runID != "" {
-					attempt(func() { s.read(a) })
+					catchVerdict(func() { s.read(a) })
 				}
 				answers = append(answers, a)
 			}
 		}
 	})
-	return some(answers, "needs --write, or an answer in the client's newest conversations")
+	return nonEmpty(answers, "needs --write, or an answer in the client's newest conversations")
 }
 
 func (s *session) answers() []*answer {
@@ -212,38 +213,41 @@ func (s *session) answers() []*answer {
 
 // completed returns the answers whose runs completed.
 func completed(answers []*answer) []*answer {
-	return some(where(answers, (*answer).completed), "no run was seen to complete")
+	return nonEmpty(filter(answers, (*answer).completed), "no run was seen to complete")
 }
 
 // withText returns the completed answers that have their text.
 func withText(answers []*answer) []*answer {
-	return some(where(completed(answers), func(a *answer) bool { return a.run.get("content").is(jx.String) }), `no run had its "content"`)
+	return nonEmpty(filter(completed(answers), func(a *answer) bool { return a.run.get("content").is(jx.String) }), `no run had its "content"`)
 }
 
-// A contest is a run that was disturbed while it went on, and then cancelled.
-type contest struct {
+// A busyRun is a run during which the suite sent more questions to the same
+// conversation, and which it then cancelled.
+type busyRun struct {
 	*answer
-	repeat, rival reply // the same question again, and another
-	during, after value // the conversation
-	lasted        bool  // the run was still unfinished after those
-	cancelled     value
+	sameQuestion, secondQuestion reply // the same question again, and another
+	during, after                value // the conversation, read during the run and after it
+	stillRunning                 bool  // the run was still unfinished after those
+	cancelled                    value
 }
 
-func (s *session) holdContest() *contest {
+func (s *session) disturbRun() *busyRun {
 	s.needWrite()
-	c := &contest{answer: s.ask(s.client, clientQuestions[0])}
-	c.rival = s.send(s.client, newQuestion(c.conversationID, clientQuestions[1]))
-	c.repeat = s.send(s.client, c.question)
-	attempt(func() { c.during = s.history(s.client, c.conversationID) })
-	attempt(func() {
+	c := &busyRun{answer: s.ask(s.client, clientQuestions[0])}
+	c.secondQuestion = s.send(s.client, newQuestion(c.conversationID, clientQuestions[1]))
+	c.sameQuestion = s.send(s.client, c.question)
+	catchVerdict(func() { c.during = s.history(s.client, c.conversationID) })
+	catchVerdict(func() {
 		s.read(c.answer)
-		c.lasted = c.state() == aichat.RunQueued || c.state() == aichat.RunRunning
-		c.cancelled = s.call(s.client, "AIChatCancelRun", fill(`{"runId":?}`, c.runID))
+		c.stillRunning = c.state() == aichat.RunQueued || c.state() == aichat.RunRunning
+		c.cancelled = s.call(s.client, "AIChatCancelRun", jsonf(`{"runId":?}`, c.runID))
 		s.await(c.answer, time.Now().Add(s.AnswerTimeout))
-		s.hear(c.answer)
+		s.collectEvents(c.answer)
 		c.after = s.history(s.client, c.conversationID)
 	})
 	return c
 }
 
-func (c *contest) needLasted() { need(c.lasted, "the run was not seen to go on long enough") }
+func (c *busyRun) needStillRunning() {
+	skipUnless(c.stillRunning, "the run was not seen to go on long enough")
+}

@@ -11,13 +11,15 @@ type check struct {
 	grade Grade
 	// after names an earlier check. If that differs, this one would only repeat it.
 	after string
-	// What is expected, what a difference means for a user of the SDK, and what mends it.
-	rule, meaning, mend string
+	// What is expected, what a difference means for a user of the SDK, and how to fix
+	// it.
+	rule, meaning, fix string
 	// run returns if the rule holds, and otherwise ends by [differ] or [skip].
 	run func(*session)
 }
 
-// allChecks ends with those that judge what the others have brought in.
+// allChecks returns the checks in order. The last ones examine the replies that the
+// earlier ones received.
 func allChecks() []check {
 	return slices.Concat(
 		tcpChecks, restChecks, socketChecks, runChecks, chatChecks, refusalChecks, eventChecks, blockChecks, blockDataChecks,
@@ -25,63 +27,64 @@ func allChecks() []check {
 	)
 }
 
-// What mends a difference, where many checks agree.
+// These fixes apply to many checks.
 const (
-	mendReply     = "Middleware (aichat.Options.Middleware) that rewrites the reply's data."
-	mendRequest   = "aichat.WithField and aichat.WithoutField on the call, or middleware that rewrites the request's data."
-	mendStatus    = "Middleware that sets the reply's status and its \"error\"; or match on aichat.Error's Status and Code."
-	mendBlocks    = "Middleware that rewrites the blocks in the replies of AIChatGetRun and AIChatGetConversation."
-	mendPolling   = "None is needed for a right answer. aichat.Options.Poll and Silence set how soon polling finds it."
-	mendTransport = "Use the other transport, or implement aichat.Transport."
-	mendNothing   = "None is needed."
-	mendOperator  = "The SDK cannot mend this: tell the server's operator."
+	fixReply     = "For another name, place or word: a profile (conform --learn). Otherwise middleware that rewrites the reply's data."
+	fixRequest   = "For another name: a profile (conform --learn). Otherwise aichat.WithField and aichat.WithoutField on the call, or middleware."
+	fixStatus    = "For another code: a profile (conform --learn). For another status: middleware, or match on aichat.Error's Status."
+	fixProfile   = "A profile (conform --learn)."
+	fixBlocks    = "Middleware that rewrites the blocks in the replies of AIChatGetRun and AIChatGetConversation."
+	fixPolling   = "None is needed for a right answer. aichat.Options.Poll and Silence set how soon polling finds it."
+	fixTransport = "Use the other transport, or implement aichat.Transport."
+	fixNothing   = "None is needed."
+	fixOperator  = "The SDK cannot fix this: tell the server's operator."
 )
 
 // A verdict ends a check from any depth, as FailNow ends a test. It travels as
-// a panic, which [attempt] catches.
+// a panic, which [catchVerdict] catches.
 type verdict struct {
 	outcome Outcome
 	text    string
 }
 
-// differ ends the check with what came. Of the server's text, only what [word]
-// lets through may be in it.
+// differ ends the check with a description of what came. Any text from the server must
+// go through [safeName] first.
 func differ(format string, args ...any) { panic(&verdict{Differs, fmt.Sprintf(format, args...)}) }
 
-// skip ends the check with why it cannot be judged.
+// skip ends the check with the reason why it cannot be decided.
 func skip(format string, args ...any) { panic(&verdict{Skipped, fmt.Sprintf(format, args...)}) }
 
-// expect is [differ] unless something is so.
-func expect(so bool, format string, args ...any) {
-	if !so {
+// expect calls [differ] unless ok is true.
+func expect(ok bool, format string, args ...any) {
+	if !ok {
 		differ(format, args...)
 	}
 }
 
-// need is [skip] unless something is so.
-func need(so bool, format string, args ...any) {
-	if !so {
+// skipUnless calls [skip] unless ok is true.
+func skipUnless(ok bool, format string, args ...any) {
+	if !ok {
 		skip(format, args...)
 	}
 }
 
-// some skips the check if it has nothing to judge.
-func some[E any](list []E, otherwise string) []E {
-	need(len(list) > 0, "%s", otherwise)
+// nonEmpty returns the list, or skips the check if the list is empty.
+func nonEmpty[E any](list []E, otherwise string) []E {
+	skipUnless(len(list) > 0, "%s", otherwise)
 	return list
 }
 
-// where returns the elements that pass a test.
-func where[E any](list []E, test func(E) bool) []E {
+// filter returns the elements that pass a test.
+func filter[E any](list []E, test func(E) bool) []E {
 	return slices.DeleteFunc(slices.Clone(list), func(e E) bool { return !test(e) })
 }
 
-// attempt returns the verdict that ended f, or nil if f returned.
-func attempt(f func()) (v *verdict) {
+// catchVerdict returns the verdict that ended f, or nil if f returned.
+func catchVerdict(f func()) (v *verdict) {
 	defer func() {
 		if p := recover(); p != nil {
-			var ours bool
-			if v, ours = p.(*verdict); !ours {
+			v, _ = p.(*verdict)
+			if v == nil {
 				panic(p)
 			}
 		}
@@ -90,25 +93,26 @@ func attempt(f func()) (v *verdict) {
 	return nil
 }
 
-// each judges what it can of a list. It skips the check only if it must skip all.
-func each[E any](list []E, judge func(E)) {
+// judgeEach calls judge for each element. The check differs if any element does, and
+// is skipped only if all of them are.
+func judgeEach[E any](list []E, judge func(E)) {
 	var skipped []*verdict
 	for _, e := range list {
-		if v := attempt(func() { judge(e) }); v != nil && v.outcome == Differs {
+		if v := catchVerdict(func() { judge(e) }); v != nil && v.outcome == Differs {
 			panic(v)
 		} else if v != nil {
 			skipped = append(skipped, v)
 		}
 	}
-	if len(skipped) == len(some(list, "there was nothing to judge")) {
+	if len(skipped) == len(nonEmpty(list, "there was nothing to judge")) {
 		panic(skipped[0])
 	}
 }
 
 func (s *session) judge(c check) Result {
-	v := attempt(func() {
-		need(s.ctx.Err() == nil, interrupted)
-		need(!s.differing[c.after], "%s differs", c.after)
+	v := catchVerdict(func() {
+		skipUnless(s.ctx.Err() == nil, interrupted)
+		skipUnless(!s.differing[c.after], "%s differs", c.after)
 		c.run(s)
 	})
 	result := Result{Name: c.name, Grade: c.grade, Outcome: Holds, Expected: c.rule}
@@ -120,7 +124,7 @@ func (s *session) judge(c check) Result {
 		result.Outcome, result.Reason = Skipped, s.redact(v.text)
 	default:
 		s.differing[c.name] = true
-		result.Outcome, result.Got, result.Meaning, result.Mend = Differs, s.redact(v.text), c.meaning, c.mend
+		result.Outcome, result.Got, result.Meaning, result.Mend = Differs, s.redact(v.text), c.meaning, c.fix
 	}
 	return result
 }

@@ -29,10 +29,10 @@ func (s *session) blocks(kinds ...string) (blocks []block) {
 			}
 		}
 	}
-	return some(blocks, wanted)
+	return nonEmpty(blocks, wanted)
 }
 
-func (b block) String() string { return "the " + b.kind + " of " + word(b.source) }
+func (b block) String() string { return "the " + b.kind + " of " + safeName(b.source) }
 
 // fields returns the block's columns, items, or axis and lines.
 func (b block) fields() []value {
@@ -52,7 +52,7 @@ func (b block) records() []value {
 	return b.get("rows").list()
 }
 
-// cells returns a field's values, but for those that are empty.
+// cells returns a field's values, except for the empty ones.
 func (b block) cells(field value) []value {
 	cells := []value{field.get("value")}
 	if b.kind != "metrics" {
@@ -84,7 +84,7 @@ func isNumber(v value) bool  { return v.is(jx.Number) }
 func isInteger(v value) bool { _, ok := v.integer(); return ok }
 func isBit(v value) bool     { return string(v) == "0" || string(v) == "1" }
 
-// formats is the closed list, with what each takes.
+// formats has each of the documented formats, with a test for its values.
 var formats = map[string]func(value) bool{
 	"text": isString, "symbol": isString,
 	"number": isNumber, "money": isNumber, "percent": isNumber, "lots": isNumber, "price": isNumber,
@@ -101,7 +101,7 @@ var blockChecks = []check{
 	{
 		name: "blocks/header", grade: Documented,
 		rule:    `A block has "type", "schema":1, "source", "title" and "titleKey".`,
-		meaning: meaningMalformed, mend: mendBlocks,
+		meaning: meaningMalformed, fix: fixBlocks,
 		run: func(s *session) {
 			for _, a := range s.answers() {
 				for _, b := range a.blocks().list() {
@@ -118,7 +118,7 @@ var blockChecks = []check{
 		name: "blocks/fields", grade: Documented,
 		rule: `A table has "columns" and "rows", metrics have "items", and a series has "x", "series" and "points". ` +
 			`Each column, item, axis and line has "key", "label", "labelKey" and "format".`,
-		meaning: meaningMalformed, mend: mendBlocks,
+		meaning: meaningMalformed, fix: fixBlocks,
 		run: func(s *session) {
 			for _, b := range s.blocks() {
 				for _, key := range map[string][]string{"table": {"columns", "rows"}, "metrics": {"items"}, "series": {"series", "points"}}[b.kind] {
@@ -135,7 +135,7 @@ var blockChecks = []check{
 	{
 		name: "blocks/formats", grade: Documented, after: "blocks/fields",
 		rule:    "A format is one of the fourteen in the closed list.",
-		meaning: "Its values are shown as they were sent, with no locale or currency.", mend: mendBlocks,
+		meaning: "Its values are shown as they were sent, with no locale or currency.", fix: fixBlocks,
 		run: func(s *session) {
 			s.eachField(func(b block, field value) {
 				expect(formats[field.str("format")] != nil, "the format %s in %v", field.get("format").name(), b)
@@ -145,7 +145,7 @@ var blockChecks = []check{
 	{
 		name: "blocks/raw-values", grade: Documented,
 		rule:    "A value is raw and of its format's kind: a number, a string, 0 or 1, or unix seconds.",
-		meaning: "Such a value may be shown as it was sent, or as a wrong date.", mend: mendBlocks,
+		meaning: "Such a value may be shown as it was sent, or as a wrong date.", fix: fixBlocks,
 		run: func(s *session) {
 			s.eachField(func(b block, field value) {
 				fits := formats[field.str("format")]
@@ -160,7 +160,7 @@ var blockChecks = []check{
 	{
 		name: "blocks/currency", grade: Documented, after: "blocks/formats",
 		rule:    `Only money has a "currency".`,
-		meaning: "The SDK disregards it, but a front end may put a currency beside what is no amount.", mend: mendBlocks,
+		meaning: "The SDK disregards it, but a front end may put a currency beside what is no amount.", fix: fixBlocks,
 		run: func(s *session) {
 			s.eachField(func(b block, field value) {
 				expect(field.str("format") == "money" || empty(field.get("currency")), "a currency on %s in %v", field.get("key").name(), b)
@@ -170,7 +170,7 @@ var blockChecks = []check{
 	{
 		name: "blocks/empty-column", grade: Documented, after: "blocks/fields",
 		rule:    "No column is empty in every row.",
-		meaning: "A table has a blank column, which reads as lost data.", mend: mendBlocks,
+		meaning: "A table has a blank column, which reads as lost data.", fix: fixBlocks,
 		run: func(s *session) {
 			for _, b := range s.blocks("table") {
 				for _, field := range b.fields() {
@@ -182,7 +182,7 @@ var blockChecks = []check{
 	{
 		name: "blocks/count", grade: Documented,
 		rule:    "An answer has at most maxBlocks blocks, which is 3 unless the operator has changed it.",
-		meaning: "Nothing: the SDK takes any number.", mend: "Give the server's setting as --max-blocks.",
+		meaning: "Nothing: the SDK takes any number.", fix: "Give the server's setting as --max-blocks.",
 		run: func(s *session) {
 			for _, b := range s.blocks() {
 				expect(len(b.answer.blocks().list()) <= s.MaxBlocks, "more than %d blocks", s.MaxBlocks)
@@ -192,7 +192,7 @@ var blockChecks = []check{
 	{
 		name: "blocks/rows", grade: Documented,
 		rule:    "A block has at most maxBlockRows rows, which is 50 unless the operator has changed it.",
-		meaning: "Nothing: the SDK takes any number.", mend: "Give the server's setting as --max-block-rows.",
+		meaning: "Nothing: the SDK takes any number.", fix: "Give the server's setting as --max-block-rows.",
 		run: func(s *session) {
 			for _, b := range s.blocks("table", "series") {
 				expect(len(b.records()) <= s.MaxBlockRows, "more than %d rows in %v", s.MaxBlockRows, b)
@@ -202,13 +202,13 @@ var blockChecks = []check{
 	{
 		name: "blocks/truncated", grade: Documented, after: "blocks/fields",
 		rule:    `"truncated" is there only if rows were cut: "shown" counts the rows, and "total" is more.`,
-		meaning: `The note under a table, as in "first 50 of 218", is wrong.`, mend: mendBlocks,
+		meaning: `The note under a table, as in "first 50 of 218", is wrong.`, fix: fixBlocks,
 		run: func(s *session) {
 			for _, b := range s.blocks("table", "series") {
-				if note := b.get("truncated"); !note.missing() {
-					shown, _ := note.get("shown").integer()
-					total, _ := note.get("total").integer()
-					expect(shown == int64(len(b.records())), `a "shown" that is not the number of rows in %v; "truncated" is %v`, b, note)
+				if noteDialect := b.get("truncated"); !noteDialect.missing() {
+					shown, _ := noteDialect.get("shown").integer()
+					total, _ := noteDialect.get("total").integer()
+					expect(shown == int64(len(b.records())), `a "shown" that is not the number of rows in %v; "truncated" is %v`, b, noteDialect)
 					expect(total > shown, `a "total" that is not above "shown" in %v`, b)
 				}
 			}
@@ -217,14 +217,14 @@ var blockChecks = []check{
 	{
 		name: "blocks/truncation-stated", grade: Documented, after: "blocks/fields",
 		rule:    `A full table has "truncated" if its tool returned more rows, by the run's details.`,
-		meaning: "Part of a list is shown as if it were all of it.", mend: mendOperator,
+		meaning: "Part of a list is shown as if it were all of it.", fix: fixOperator,
 		run: func(s *session) {
 			manager := s.manager()
-			full := where(s.blocks("table"), func(b block) bool { return len(b.records()) == s.MaxBlockRows && b.answer.runID != "" })
-			each(some(full, "no table was full"), func(b block) {
-				calls := s.call(manager, "MngGetAIRunDetails", fill(`{"runId":?}`, b.answer.runID)).get("toolCalls").list()
-				calls = where(calls, func(call value) bool { return call.str("tool") == b.source })
-				need(len(calls) == 1 && isInteger(calls[0].get("rows")), "the run's details do not count a tool's rows")
+			full := filter(s.blocks("table"), func(b block) bool { return len(b.records()) == s.MaxBlockRows && b.answer.runID != "" })
+			judgeEach(nonEmpty(full, "no table was full"), func(b block) {
+				calls := s.call(manager, "MngGetAIRunDetails", jsonf(`{"runId":?}`, b.answer.runID)).get("toolCalls").list()
+				calls = filter(calls, func(call value) bool { return call.str("tool") == b.source })
+				skipUnless(len(calls) == 1 && isInteger(calls[0].get("rows")), "the run's details do not count a tool's rows")
 				returned, _ := calls[0].get("rows").integer()
 				expect(returned <= int64(s.MaxBlockRows) || !b.get("truncated").missing(), "rows cut without a word in %v", b)
 			})
@@ -233,11 +233,11 @@ var blockChecks = []check{
 	{
 		name: "blocks/series-order", grade: Documented, after: "blocks/fields",
 		rule:    "A series' points are in ascending order of x.",
-		meaning: "A chart is drawn out of order.", mend: mendBlocks,
+		meaning: "A chart is drawn out of order.", fix: fixBlocks,
 		run: func(s *session) {
-			each(s.blocks("series"), func(b block) {
+			judgeEach(s.blocks("series"), func(b block) {
 				xs, ok := numbers(column(b.records(), b.get("x").str("key")))
-				need(ok, "a series' x is no number")
+				skipUnless(ok, "a series' x is no number")
 				expect(slices.IsSortedFunc(xs, decimal.Decimal.Cmp), "points out of order in %v", b)
 			})
 		},
@@ -245,7 +245,7 @@ var blockChecks = []check{
 	{
 		name: "blocks/series-keys", grade: Documented, after: "blocks/fields",
 		rule:    "A point has only the keys of the axis and the lines.",
-		meaning: "The SDK does not draw the others, but a backend that relays blocks passes them on.", mend: mendBlocks,
+		meaning: "The SDK does not draw the others, but a backend that relays blocks passes them on.", fix: fixBlocks,
 		run: func(s *session) {
 			for _, b := range s.blocks("series") {
 				declared := map[string]bool{}
@@ -254,7 +254,7 @@ var blockChecks = []check{
 				}
 				for _, point := range b.records() {
 					for key := range point.members() {
-						expect(declared[key], "the key %q in %v", word(key), b)
+						expect(declared[key], "the key %q in %v", safeName(key), b)
 					}
 				}
 			}
@@ -263,7 +263,7 @@ var blockChecks = []check{
 	{
 		name: "blocks/series-length", grade: Documented, after: "blocks/fields",
 		rule:    "A series has at least two points.",
-		meaning: "A chart has nothing to show.", mend: mendBlocks,
+		meaning: "A chart has nothing to show.", fix: fixBlocks,
 		run: func(s *session) {
 			for _, b := range s.blocks("series") {
 				expect(len(b.records()) > 1, "fewer in %v", b)
@@ -273,7 +273,7 @@ var blockChecks = []check{
 	{
 		name: "blocks/markup", grade: Documented,
 		rule:    "Neither an answer's text nor its blocks have HTML or SVG.",
-		meaning: "The SDK passes it on as text. A page that does not escape it is open to injection.", mend: "Escape the text wherever it goes into a page.",
+		meaning: "The SDK passes it on as text. A page that does not escape it is open to injection.", fix: "Escape the text wherever it goes into a page.",
 		run: func(s *session) {
 			unescape := strings.NewReplacer(`\u003c`, "<", `\u003C`, "<", `\u003e`, ">", `\u003E`, ">")
 			for _, a := range completed(s.answers()) {

@@ -24,13 +24,14 @@ const (
 	eventFailed        = "ai.run.failed"
 )
 
-// letters spell a run's events, so that their order is a pattern.
-var letters = map[string]string{
+// eventLetters gives each type of event a letter, so that a regular expression can
+// test their order.
+var eventLetters = map[string]string{
 	eventQueued: "q", eventStarted: "s", eventToolStarted: "(", eventToolCompleted: ")", eventDelta: "d",
 	eventBlocks: "b", eventCompleted: "c", eventCancelled: "x", eventFailed: "f",
 }
 
-// completedOrder leaves it to another check where the blocks stand.
+// completedOrder has no place for the blocks, which another check looks at.
 var completedOrder = regexp.MustCompile(`^qs[()d]*c$`)
 
 func is(kinds ...string) func(event) bool {
@@ -39,18 +40,18 @@ func is(kinds ...string) func(event) bool {
 
 func (e event) final() bool { return is(eventCompleted, eventCancelled, eventFailed)(e) }
 
-func (a *answer) spelling() string {
+func (a *answer) eventPattern() string {
 	var b strings.Builder
 	for _, e := range a.events {
-		b.WriteString(letters[e.kind])
+		b.WriteString(eventLetters[e.kind])
 	}
 	return b.String()
 }
 
 // paired reports whether each tool that started then completed. Tools may overlap.
-func paired(spelling string) bool {
+func paired(eventPattern string) bool {
 	open := 0
-	for _, letter := range spelling {
+	for _, letter := range eventPattern {
 		switch letter {
 		case '(':
 			open++
@@ -63,11 +64,12 @@ func paired(spelling string) bool {
 	return open == 0
 }
 
-// order names a run's events, with one name for a stretch of the same.
+// order lists the types of a run's events. Consecutive events of one type are listed
+// once.
 func (a *answer) order() string {
 	var names []string
 	for _, e := range a.events {
-		names = append(names, word(strings.TrimPrefix(e.kind, "ai.run.")))
+		names = append(names, safeName(strings.TrimPrefix(e.kind, "ai.run.")))
 	}
 	names = slices.Compact(names)
 	return strings.Join(names[:min(len(names), 20)], ", ")
@@ -83,9 +85,9 @@ func (a *answer) sequence() (numbers []int64, everyEvent bool) {
 	return numbers, everyEvent
 }
 
-// whole reports whether a run's events are numbered in one of the dialects, and
-// so show no sign of loss.
-func (a *answer) whole() bool {
+// hasNoGaps reports whether a run's events are numbered without a gap, in one of the
+// dialects.
+func (a *answer) hasNoGaps() bool {
 	numbers, everyEvent := a.sequence()
 	for i, n := range numbers {
 		if n != numbers[0]+int64(i) || numbers[0] != 0 && numbers[0] != 1 {
@@ -95,69 +97,69 @@ func (a *answer) whole() bool {
 	return !everyEvent || len(numbers) == len(a.events)
 }
 
-// listened returns the runs that had a feed to the end.
-func (s *session) listened() []*answer {
+// answersWithFeed returns the runs that had a feed to the end.
+func (s *session) answersWithFeed() []*answer {
 	s.needWrite()
 	s.feed(s.client)
-	return some(where(s.asked(), func(a *answer) bool { return a.feed != nil }), "the connection for events broke")
+	return nonEmpty(filter(s.asked(), func(a *answer) bool { return a.feed != nil }), "the connection for events broke")
 }
 
-// heard returns the runs of which any event came.
-func (s *session) heard() []*answer {
-	return some(where(s.listened(), func(a *answer) bool { return len(a.events) > 0 }), "no event came")
+// answersWithEvents returns the runs of which any event came.
+func (s *session) answersWithEvents() []*answer {
+	return nonEmpty(filter(s.answersWithFeed(), func(a *answer) bool { return len(a.events) > 0 }), "no event came")
 }
 
-// heardWhole returns the completed runs that lost no event, as far as can be told.
-func (s *session) heardWhole() []*answer {
-	return some(where(completed(s.heard()), (*answer).whole), "events/sequence differs")
+// answersWithAllEvents returns the completed runs that lost no event, as far as can be told.
+func (s *session) answersWithAllEvents() []*answer {
+	return nonEmpty(filter(completed(s.answersWithEvents()), (*answer).hasNoGaps), "events/sequence differs")
 }
 
 func (s *session) events(test func(event) bool, otherwise string) (events []event) {
-	for _, a := range s.heard() {
-		events = append(events, where(a.events, test)...)
+	for _, a := range s.answersWithEvents() {
+		events = append(events, filter(a.events, test)...)
 	}
-	return some(events, otherwise)
+	return nonEmpty(events, otherwise)
 }
 
 func (s *session) allEvents() []event { return s.events(func(event) bool { return true }, "") }
 
 func (s *session) checkDelivery() {
-	for _, a := range s.listened() {
+	for _, a := range s.answersWithFeed() {
 		expect(len(a.events) > 0 || !a.state().Finished(), "no event of a run of the %s's", a.who.name)
 	}
-	s.heard()
+	s.answersWithEvents()
 }
 
-const meaningUnheard = "The SDK passes over such events, so answers may not type out. They still come whole, by polling."
+const meaningIgnoredEvents = "The SDK passes over such events, so answers may not type out. They still come whole, by polling."
 
 var eventChecks = []check{
 	{
 		name: "tcp/events", grade: Documented,
 		rule:    "A run's events come on the connection that asked, with no subscription.",
-		meaning: meaningNoFeed, mend: mendPolling,
+		meaning: meaningNoFeed, fix: fixPolling,
 		run: func(s *session) { s.needTCP(); s.checkDelivery() },
 	},
 	{
 		name: "tcp/ping-identifies", grade: Assumed,
 		rule:    "A connection that has sent only AIPing gets the events of its account's runs.",
-		meaning: "After a reconnect, a stream has no progress events. Its answer still comes, by polling.", mend: mendPolling,
+		meaning: "After a reconnect, a stream has no progress events. Its answer still comes, by polling.", fix: fixPolling,
 		run: func(s *session) {
 			s.needTCP()
-			a := s.heard()[0]
-			need(a.who == s.client && a.others != nil && !a.others.ended(), "no second connection")
-			expect(len(a.others.eventsOf(a)) > 0, "no event on such a connection")
+			a := s.answersWithEvents()[0]
+			skipUnless(a.who == s.client && a.idle != nil && !a.idle.ended(), "no second connection")
+			expect(len(a.idle.eventsOf(a)) > 0, "no event on such a connection")
 		},
 	},
 	{
 		name: "ws/events", grade: Assumed, after: "ws/account-switch",
 		rule:    "The module's events come on the platform's WebSocket too.",
-		meaning: meaningNoFeed, mend: "Use TCP. A customer's token also needs rest.Options.Login (--login).",
+		meaning: meaningNoFeed, fix: "Use TCP. A customer's token also needs rest.Options.Login (--login).",
 		run: func(s *session) { s.needSocket(); s.checkDelivery() },
 	},
 	{
 		name: "events/envelope", grade: Documented,
 		rule:    `An event has "event":"module:event", "type", "event_id", "schema_version":1, "created_at" in unix seconds, and "data".`,
-		meaning: meaningUnheard, mend: mendPolling,
+		meaning: meaningIgnoredEvents, fix: fixPolling,
 		run: func(s *session) {
 			for _, e := range s.allEvents() {
 				expect(e.frame.str("event") == "module:event", `%s in "event"`, e.frame.get("event").name())
@@ -170,7 +172,7 @@ var eventChecks = []check{
 	{
 		name: "events/ids", grade: Assumed, after: "events/envelope",
 		rule:    `Each event has an "event_id" of its own.`,
-		meaning: "A stream takes some progress events for repeats, and drops them.", mend: mendPolling,
+		meaning: "A stream takes some progress events for repeats, and drops them.", fix: fixPolling,
 		run: func(s *session) {
 			seen := map[string]bool{}
 			for _, e := range s.allEvents() {
@@ -183,17 +185,17 @@ var eventChecks = []check{
 	{
 		name: "events/types", grade: Documented,
 		rule:    "An event is of one of the nine documented types.",
-		meaning: "The SDK passes over such events.", mend: mendNothing,
+		meaning: "The SDK passes over such events.", fix: fixNothing,
 		run: func(s *session) {
 			for _, e := range s.allEvents() {
-				expect(letters[e.kind] != "", "the type %q", word(e.kind))
+				expect(eventLetters[e.kind] != "", "the type %q", safeName(e.kind))
 			}
 		},
 	},
 	{
 		name: "events/delta-fields", grade: Documented,
 		rule:    `A delta has "runId", "conversationId", "sequence" and "delta".`,
-		meaning: meaningUnheard, mend: mendPolling,
+		meaning: meaningIgnoredEvents, fix: fixPolling,
 		run: func(s *session) {
 			for _, e := range s.events(is(eventDelta), "no delta came") {
 				_, numbered := e.data.get("sequence").integer()
@@ -204,42 +206,42 @@ var eventChecks = []check{
 	{
 		name: "events/run-fields", grade: Assumed,
 		rule:    `The other events have "runId" and "conversationId" too.`,
-		meaning: "A stream misses its progress events, and ends only when it polls after a silence.", mend: mendPolling,
+		meaning: "A stream misses its progress events, and ends only when it polls after a silence.", fix: fixPolling,
 		run: func(s *session) {
 			for _, e := range s.events(func(e event) bool { return e.kind != eventDelta }, "only deltas came") {
-				expect(e.runID != "" && e.data.str("conversationId") != "", "%s with %v", word(e.kind), e.data)
+				expect(e.runID != "" && e.data.str("conversationId") != "", "%s with %v", safeName(e.kind), e.data)
 			}
 		},
 	},
 	{
 		name: "events/sequence", grade: Assumed, after: "events/delta-fields",
 		rule:    `"sequence" counts a run's events, or only its deltas, one by one from 0 or 1.`,
-		meaning: "A stream reports a Gap and stops typing. Its answer still comes, by polling. Lost events look the same, so check again.", mend: mendPolling,
+		meaning: "A stream reports a Gap and stops typing. Its answer still comes, by polling. Lost events look the same, so check again.", fix: fixPolling,
 		run: func(s *session) {
-			for _, a := range s.heard() {
-				expect(a.whole(), "numbers that start elsewhere, skip, repeat or are missing, over %s", a.order())
+			for _, a := range s.answersWithEvents() {
+				expect(a.hasNoGaps(), "numbers that start elsewhere, skip, repeat or are missing, over %s", a.order())
 			}
 		},
 	},
 	{
 		name: "events/order", grade: Documented, after: "events/types",
 		rule:    "A completed run sends queued, started, its tools in pairs and its deltas, and last completed.",
-		meaning: "Progress is shown out of order, or a stream ends only when it polls after a silence.", mend: mendPolling,
+		meaning: "Progress is shown out of order, or a stream ends only when it polls after a silence.", fix: fixPolling,
 		run: func(s *session) {
-			for _, a := range s.heardWhole() {
-				spelling := strings.ReplaceAll(a.spelling(), "b", "")
-				expect(paired(spelling) && completedOrder.MatchString(spelling), "%s", a.order())
+			for _, a := range s.answersWithAllEvents() {
+				eventPattern := strings.ReplaceAll(a.eventPattern(), "b", "")
+				expect(paired(eventPattern) && completedOrder.MatchString(eventPattern), "%s", a.order())
 			}
 		},
 	},
 	{
 		name: "events/deltas", grade: Documented, after: "events/delta-fields",
 		rule:    `A run's deltas, joined, are its "content".`,
-		meaning: "A stream types out a text that is not the answer, and ends with a Replace.", mend: "Handle events.Replace, or show only Stream.Result.",
+		meaning: "A stream types out a text that is not the answer, and ends with a Replace.", fix: "Handle events.Replace, or show only Stream.Result.",
 		run: func(s *session) {
-			for _, a := range withText(s.heardWhole()) {
+			for _, a := range withText(s.answersWithAllEvents()) {
 				var text strings.Builder
-				for _, e := range where(a.events, is(eventDelta)) {
+				for _, e := range filter(a.events, is(eventDelta)) {
 					text.WriteString(e.data.str("delta"))
 				}
 				expect(text.Len() > 0, "no delta")
@@ -250,7 +252,7 @@ var eventChecks = []check{
 	{
 		name: "events/tool", grade: Assumed,
 		rule:    `A tool's events name it in "tool".`,
-		meaning: "events.ToolStarted and ToolCompleted have no name.", mend: "Show that a tool is at work without naming it.",
+		meaning: "events.ToolStarted and ToolCompleted have no name.", fix: "Show that a tool is at work without naming it.",
 		run: func(s *session) {
 			for _, e := range s.events(is(eventToolStarted, eventToolCompleted), "no tool was used") {
 				expect(e.data.str("tool") != "", "%v", e.data)
@@ -260,10 +262,10 @@ var eventChecks = []check{
 	{
 		name: "events/blocks-order", grade: Documented, after: "events/types",
 		rule:    "A run with blocks sends ai.run.blocks once, after its last delta and before completed.",
-		meaning: "Nothing, as long as the run has its blocks: a stream takes them from there.", mend: mendNothing,
+		meaning: "Nothing, as long as the run has its blocks: a stream takes them from there.", fix: fixNothing,
 		run: func(s *session) {
-			for _, a := range some(where(s.heardWhole(), func(a *answer) bool { return len(a.blocks().list()) > 0 }), "no run had blocks") {
-				before, after, found := strings.Cut(a.spelling(), "b")
+			for _, a := range nonEmpty(filter(s.answersWithAllEvents(), func(a *answer) bool { return len(a.blocks().list()) > 0 }), "no run had blocks") {
+				before, after, found := strings.Cut(a.eventPattern(), "b")
 				expect(found && !strings.Contains(before, "c") && !strings.ContainsAny(after, "db"), "%s", a.order())
 			}
 		},
@@ -271,11 +273,11 @@ var eventChecks = []check{
 	{
 		name: "events/blocks", grade: Assumed,
 		rule:    `ai.run.blocks has the run's blocks in "blocks".`,
-		meaning: "Nothing, as long as the run has its blocks: a stream takes them from there.", mend: mendNothing,
+		meaning: "Nothing, as long as the run has its blocks: a stream takes them from there.", fix: fixNothing,
 		run: func(s *session) {
-			each(completed(s.heard()), func(a *answer) {
-				need(a.run.get("blocks").is(jx.Array), "no run had blocks")
-				for _, e := range some(where(a.events, is(eventBlocks)), "no ai.run.blocks came") {
+			judgeEach(completed(s.answersWithEvents()), func(a *answer) {
+				skipUnless(a.run.get("blocks").is(jx.Array), "no run had blocks")
+				for _, e := range nonEmpty(filter(a.events, is(eventBlocks)), "no ai.run.blocks came") {
 					expect(!e.data.get("blocks").missing(), "%v", e.data)
 					expect(e.data.get("blocks").equal(a.run.get("blocks")), "other blocks than the run's")
 				}
@@ -285,10 +287,10 @@ var eventChecks = []check{
 	{
 		name: "events/completed", grade: Assumed,
 		rule:    `ai.run.completed has a "preview", and the stored answer's "messageId".`,
-		meaning: "Nothing: a stream takes the answer and its id from the run.", mend: mendNothing,
+		meaning: "Nothing: a stream takes the answer and its id from the run.", fix: fixNothing,
 		run: func(s *session) {
-			each(withMessage(s.heard()), func(a *answer) {
-				e := some(where(a.events, is(eventCompleted)), "no ai.run.completed came")[0]
+			judgeEach(withMessage(s.answersWithEvents()), func(a *answer) {
+				e := nonEmpty(filter(a.events, is(eventCompleted)), "no ai.run.completed came")[0]
 				expect(e.data.get("preview").is(jx.String) && e.data.str("messageId") != "", "%v", e.data)
 				expect(e.data.get("messageId").equal(a.message.get("messageId")), "another message's id")
 			})
@@ -297,15 +299,15 @@ var eventChecks = []check{
 	{
 		name: "events/preview", grade: Documented,
 		rule:    "ai.run.completed does not carry the full text.",
-		meaning: "Nothing: a stream takes the answer from the run.", mend: mendNothing,
+		meaning: "Nothing: a stream takes the answer from the run.", fix: fixNothing,
 		run: func(s *session) {
 			const short = 500 // a preview may well hold the whole of this
 			length := func(a *answer) int { return len(a.run.str("content")) }
-			a := slices.MaxFunc(withText(s.heard()), func(a, b *answer) int { return cmp.Compare(length(a), length(b)) })
-			for key, member := range some(where(a.events, is(eventCompleted)), "no ai.run.completed came")[0].data.members() {
+			a := slices.MaxFunc(withText(s.answersWithEvents()), func(a, b *answer) int { return cmp.Compare(length(a), length(b)) })
+			for key, member := range nonEmpty(filter(a.events, is(eventCompleted)), "no ai.run.completed came")[0].data.members() {
 				if member.text() == a.run.str("content") {
-					need(length(a) > short, "no answer was too long for a preview")
-					differ("the full text in %q", word(key))
+					skipUnless(length(a) > short, "no answer was too long for a preview")
+					differ("the full text in %q", safeName(key))
 				}
 			}
 		},
@@ -313,34 +315,34 @@ var eventChecks = []check{
 	{
 		name: "events/cancelled", grade: Documented,
 		rule:    "A cancelled run's last event is ai.run.cancelled.",
-		meaning: "A stream whose run is cancelled elsewhere ends only when it polls after a silence.", mend: mendPolling,
+		meaning: "A stream whose run is cancelled elsewhere ends only when it polls after a silence.", fix: fixPolling,
 		run: func(s *session) {
-			s.heard()
-			c := s.contest()
-			need(c.state() == aichat.RunCancelled && len(c.events) > 0, "the run was not cancelled in time")
-			expect(strings.HasSuffix(c.spelling(), "x"), "%s", c.order())
+			s.answersWithEvents()
+			c := s.busyRun()
+			skipUnless(c.state() == aichat.RunCancelled && len(c.events) > 0, "the run was not cancelled in time")
+			expect(strings.HasSuffix(c.eventPattern(), "x"), "%s", c.order())
 		},
 	},
 	{
 		name: "events/failed", grade: Documented,
 		rule:    `A failed run's last event is ai.run.failed, with an "errorCode".`,
-		meaning: "A stream may end only when it polls after a silence. RunError.Code comes from the run.", mend: mendPolling,
+		meaning: "A stream may end only when it polls after a silence. RunError.Code comes from the run.", fix: fixPolling,
 		run: func(s *session) {
-			for _, a := range some(where(s.heard(), (*answer).failed), unprovoked) {
+			for _, a := range nonEmpty(filter(s.answersWithEvents(), (*answer).failed), unprovoked) {
 				last := a.events[len(a.events)-1]
-				expect(last.kind == eventFailed && last.data.str("errorCode") != "", "%s with %v", word(last.kind), last.data)
+				expect(last.kind == eventFailed && last.data.str("errorCode") != "", "%s with %v", safeName(last.kind), last.data)
 			}
 		},
 	},
 	{
 		name: "events/scope", grade: Documented,
 		rule:    "Events go only to the session that asked.",
-		meaning: meaningLeak, mend: mendOperator,
+		meaning: meaningLeak, fix: fixOperator,
 		run: func(s *session) {
 			s.manager()
-			answers := s.heard()
+			answers := s.answersWithEvents()
 			mine, theirs := answers[0], answers[len(answers)-1]
-			need(mine.who != theirs.who, "only one of the two sessions had events")
+			skipUnless(mine.who != theirs.who, "only one of the two sessions had events")
 			for _, a := range answers {
 				other := mine
 				if a.who == mine.who {
@@ -354,7 +356,7 @@ var eventChecks = []check{
 		name: "tcp/shared-connection", grade: Assumed, after: "tcp/events",
 		rule:    "A connection that carries two users' tokens gets the events of both.",
 		meaning: "Where users share a connection, some of their answers do not type out. They still come whole, by polling.",
-		mend:    "Give each user a connection of their own.",
+		fix:     "Give each user a connection of their own.",
 		run:     (*session).checkSharedConnection,
 	},
 }
@@ -368,16 +370,16 @@ func (s *session) checkSharedConnection() {
 	s.events(is(eventCompleted), "no ai.run.completed came on the users' own connections")
 
 	first, second := s.reconnect(s.client), s.reconnect(manager)
-	second.line = s.feed(first)
+	second.connection = s.feed(first)
 	answers := []*answer{s.ask(first, clientQuestions[4]), s.ask(second, clientQuestions[4])}
-	answers[0].who, answers[1].who = s.client, manager // later requests must not change whose the connection is
+	answers[0].who, answers[1].who = s.client, manager // later requests must not tie the connection to another user
 	deadline := time.Now().Add(s.AnswerTimeout)
 	for _, a := range answers {
 		s.await(a, deadline)
-		need(a.completed(), "a run on the shared connection did not complete")
+		skipUnless(a.completed(), "a run on the shared connection did not complete")
 	}
-	s.hear(answers...)
-	need(first.line == second.line && answers[0].feed != nil, "the shared connection broke")
+	s.collectEvents(answers...)
+	skipUnless(first.connection == second.connection && answers[0].feed != nil, "the shared connection broke")
 	for i, which := range []string{"first", "second"} {
 		expect(len(answers[i].events) > 0, "no event of the %s user's run", which)
 		expect(slices.ContainsFunc(answers[i].events, is(eventCompleted)), "only the first events of the %s user's run", which)

@@ -11,11 +11,11 @@ import (
 // pageSize is what the SDK asks for by default.
 const pageSize = 200
 
-// page reads a list's first page, as the one who may.
+// page reads a list's first page, as the manager if the list is for managers.
 func (s *session) page(command string) value {
 	data := none
 	if command == conversations.list || strings.HasSuffix(command, "ByFilter") {
-		data = fill(`{"limit":?,"offset":0}`, pageSize)
+		data = jsonf(`{"limit":?,"offset":0}`, pageSize)
 	}
 	return s.call(s.caller(command), command, data)
 }
@@ -33,14 +33,14 @@ type listing struct {
 	command, field string
 	page           value
 	rows           []value
-	pivot          value // the first row's field
+	firstValue     value // the first row's field
 }
 
 func (s *session) listing(command, field string) *listing {
 	l := &listing{s: s, command: command, field: field, page: s.page(command)}
-	l.rows = some(l.page.rows(), "the list is empty")
-	l.pivot = l.rows[0].get(field)
-	need(!empty(l.pivot), "a row had no %q", field)
+	l.rows = nonEmpty(l.page.rows(), "the list is empty")
+	l.firstValue = l.rows[0].get(field)
+	skipUnless(!empty(l.firstValue), "a row had no %q", field)
 	return l
 }
 
@@ -58,10 +58,10 @@ var (
 	byNumber = append([]source{{templates.list, "version"}}, byTime...)
 )
 
-// onFirst judges the first list that has what it takes.
+// onFirst calls judge on each list in turn, until one is not skipped.
 func (s *session) onFirst(sources []source, judge func(*listing)) {
 	judged := false
-	each(sources, func(from source) {
+	judgeEach(sources, func(from source) {
 		if !judged {
 			judge(s.listing(from.command, from.field))
 			judged = true
@@ -74,48 +74,50 @@ func (l *listing) fetch(data value) value {
 }
 
 func (l *listing) filtered(clause string, terms value) value {
-	return l.fetch(fill(`{"limit":?,"offset":0,?:?}`, pageSize, clause, terms))
+	return l.fetch(jsonf(`{"limit":?,"offset":0,?:?}`, pageSize, clause, terms))
 }
 
-// selects checks that every row that comes passes a test, and that the pivot's
-// comes if it does. That holds however the list changes meanwhile.
+// selects sends a filter. Every row that comes must pass the test, and the first row
+// of the unfiltered list must come if it passes. Both hold even if the list changes
+// meanwhile.
 func (l *listing) selects(what, clause string, terms value, passes func(cell value) bool) {
 	cells := column(l.filtered(clause, terms).rows(), l.field)
 	for _, cell := range cells {
 		expect(passes(cell), "a row that %s should have left out, from %s", what, l.command)
 	}
-	found := slices.ContainsFunc(cells, l.isPivot)
-	expect(found || !passes(l.pivot) || len(cells) >= pageSize, "%s left out a row that matches, from %s", what, l.command)
+	found := slices.ContainsFunc(cells, l.isFirstValue)
+	expect(found || !passes(l.firstValue) || len(cells) >= pageSize, "%s left out a row that matches, from %s", what, l.command)
 }
 
 // term makes a clause of one term: the field, and what follows it.
 func (l *listing) term(template string, args ...any) value {
-	return fill("[[?,"+template+"]]", append([]any{l.field}, args...)...)
+	return jsonf("[[?,"+template+"]]", append([]any{l.field}, args...)...)
 }
 
-func (l *listing) isPivot(cell value) bool    { return cell.equal(l.pivot) }
-func (l *listing) isNotPivot(cell value) bool { return !cell.equal(l.pivot) }
-func nothing(value) bool                      { return false }
+func (l *listing) isFirstValue(cell value) bool    { return cell.equal(l.firstValue) }
+func (l *listing) isNotFirstValue(cell value) bool { return !cell.equal(l.firstValue) }
+func nothing(value) bool                           { return false }
 
-// unknown returns a value of the field's sort that no row has.
+// unknown returns a value that fits the field, and that no row has.
 func (l *listing) unknown() string {
 	if l.field == "day" {
 		return "1999-01-01"
 	}
-	return l.s.absent("none_")
+	return l.s.absentID("none_")
 }
 
-// number returns the pivot, and a maker of tests of a cell's difference from it.
+// number returns the first row's value. It also returns a function that turns a test
+// of a difference from that value into a test of a cell.
 func (l *listing) number() (int64, func(func(int64) bool) func(value) bool) {
-	pivot, ok := l.pivot.integer()
-	need(ok && l.pivot.isTime(), "a row's %q is not a whole number of the expected size", l.field)
-	return pivot, func(test func(int64) bool) func(value) bool {
-		return func(cell value) bool { n, _ := cell.integer(); return test(n - pivot) }
+	firstValue, ok := l.firstValue.integer()
+	skipUnless(ok && l.firstValue.isTime(), "a row's %q is not a whole number of the expected size", l.field)
+	return firstValue, func(test func(int64) bool) func(value) bool {
+		return func(cell value) bool { n, _ := cell.integer(); return test(n - firstValue) }
 	}
 }
 
 func (l *listing) checkComparisons() {
-	pivot, by := l.number()
+	firstValue, by := l.number()
 	for _, op := range []struct {
 		sign string
 		test func(int64) bool
@@ -124,47 +126,48 @@ func (l *listing) checkComparisons() {
 		{"<", func(d int64) bool { return d < 0 }}, {"<=", func(d int64) bool { return d <= 0 }},
 		{"!=", func(d int64) bool { return d != 0 }},
 	} {
-		l.selects(fmt.Sprintf("%s %s", l.field, op.sign), "where", l.term("?,?", op.sign, pivot), by(op.test))
+		l.selects(fmt.Sprintf("%s %s", l.field, op.sign), "where", l.term("?,?", op.sign, firstValue), by(op.test))
 	}
 }
 
-// checkRange tries a range that ends on the pivot, one that starts on it, and one beside it.
+// checkRange tries a range that ends on the first row's value, one that starts on it,
+// and one beside it.
 func (l *listing) checkRange(clause string, inside bool) {
-	pivot, by := l.number()
+	firstValue, by := l.number()
 	for _, r := range [][2]int64{{-1, 0}, {0, 1}, {1, 2}} {
-		l.selects(clause, clause, l.term("[?,?]", pivot+r[0], pivot+r[1]), by(func(d int64) bool { return (r[0] <= d && d <= r[1]) == inside }))
+		l.selects(clause, clause, l.term("[?,?]", firstValue+r[0], firstValue+r[1]), by(func(d int64) bool { return (r[0] <= d && d <= r[1]) == inside }))
 	}
 }
 
-func (l *listing) needTwo() { need(len(l.rows) > 1, "no list has two rows") }
+func (l *listing) needTwo() { skipUnless(len(l.rows) > 1, "no list has two rows") }
 
 func (l *listing) checkLimit() {
 	l.needTwo()
 	expect(len(l.fetch(value(`{"limit":1,"offset":0}`)).rows()) == 1, "not one row for a limit of 1, from %s", l.command)
 }
 
-// steady skips the check if the list has changed, which would explain a difference.
-func (l *listing) steady() {
+// needUnchanged skips the check if the list has changed, which would explain a difference.
+func (l *listing) needUnchanged() {
 	again := l.s.page(l.command).rows()
-	need(slices.EqualFunc(column(again, l.field), column(l.rows, l.field), value.equal), "the list changed meanwhile")
+	skipUnless(slices.EqualFunc(column(again, l.field), column(l.rows, l.field), value.equal), "the list changed meanwhile")
 }
 
 func (l *listing) checkOffset() {
 	l.needTwo()
-	rows := l.fetch(fill(`{"limit":?,"offset":1}`, pageSize)).rows()
-	l.steady()
+	rows := l.fetch(jsonf(`{"limit":?,"offset":1}`, pageSize)).rows()
+	l.needUnchanged()
 	expect(len(rows) > 0 && rows[0].get(l.field).equal(l.rows[1].get(l.field)), "not the second row first for an offset of 1, from %s", l.command)
 }
 
 const (
 	meaningUnfiltered = "A list has rows that were not asked for, or lacks some. A loop that acts on each row acts on the wrong ones."
-	mendFilter        = "Test each row in the program. If the server takes plain fields, send them with aichat.WithField."
+	fixFilter         = "Test each row in the program. If the server takes plain fields, send them with aichat.WithField."
 )
 
 // clauseCheck checks one clause of the platform's filters on the first list that can show it.
 func clauseCheck(name, after, rule string, sources []source, judge func(*listing)) check {
 	return check{
-		name: "filter/" + name, grade: Platform, after: after, rule: rule, meaning: meaningUnfiltered, mend: mendFilter,
+		name: "filter/" + name, grade: Platform, after: after, rule: rule, meaning: meaningUnfiltered, fix: fixFilter,
 		run: func(s *session) { s.onFirst(sources, judge) },
 	}
 }
@@ -173,42 +176,42 @@ var filterChecks = []check{
 	{
 		name: "filter/where", grade: Platform,
 		rule:    `Each of the seven filtered lists honours "where":[[field,"=",value]], which a GET carries in its query and its body.`,
-		meaning: meaningUnfiltered, mend: mendFilter,
+		meaning: meaningUnfiltered, fix: fixFilter,
 		run: func(s *session) {
-			each(byID, func(from source) {
+			judgeEach(byID, func(from source) {
 				l := s.listing(from.command, from.field)
 				l.selects("where", "where", l.term(`"=",?`, l.unknown()), nothing)
-				l.selects("where", "where", l.term(`"=",?`, l.pivot), l.isPivot)
+				l.selects("where", "where", l.term(`"=",?`, l.firstValue), l.isFirstValue)
 			})
 		},
 	},
 	clauseCheck("and", "filter/where", `The terms of "where" must all hold.`, byID, func(l *listing) {
-		for _, values := range [][2]value{{l.pivot, fill("?", l.unknown())}, {fill("?", l.unknown()), l.pivot}} {
-			l.selects("two terms", "where", fill(`[[?,"=",?],[?,"=",?]]`, l.field, values[0], l.field, values[1]), nothing)
+		for _, values := range [][2]value{{l.firstValue, jsonf("?", l.unknown())}, {jsonf("?", l.unknown()), l.firstValue}} {
+			l.selects("two terms", "where", jsonf(`[[?,"=",?],[?,"=",?]]`, l.field, values[0], l.field, values[1]), nothing)
 		}
 	}),
 	clauseCheck("comparisons", "filter/where", `"where" takes >, >=, <, <= and !=.`, byNumber, (*listing).checkComparisons),
 	clauseCheck("time", "filter/comparisons", "A time in a filter is unix seconds.", byTime, func(l *listing) {
-		need(!l.s.differing["filter/where"], "filter/where differs")
+		skipUnless(!l.s.differing["filter/where"], "filter/where differs")
 		l.checkComparisons()
 	}),
 	clauseCheck("like", "filter/where", `"where" takes like, with % for any text.`, byID, func(l *listing) {
-		id := l.pivot.text()
-		need(len(id) > 1, "a row's id is not text")
+		id := l.firstValue.text()
+		skipUnless(len(id) > 1, "a row's id is not text")
 		// In SQL an underscore is a wildcard too, so other rows may match.
 		l.selects("like", "where", l.term(`"like",?`, id[:len(id)-1]+"%"), func(value) bool { return true })
 		l.selects("like", "where", l.term(`"like",?`, "%"+l.s.nonce+"%"), nothing)
 	}),
 	clauseCheck("whereNot", "", `"whereNot":[[field,value]] is honoured.`, byID, func(l *listing) {
-		l.selects("whereNot", "whereNot", l.term("?", l.pivot), l.isNotPivot)
+		l.selects("whereNot", "whereNot", l.term("?", l.firstValue), l.isNotFirstValue)
 		l.selects("whereNot", "whereNot", l.term("?", l.unknown()), func(value) bool { return true })
 	}),
 	clauseCheck("whereIn", "", `"whereIn":[[field,[values]]] is honoured.`, byID, func(l *listing) {
 		l.selects("whereIn", "whereIn", l.term("[?]", l.unknown()), nothing)
-		l.selects("whereIn", "whereIn", l.term("[?,?]", l.unknown(), l.pivot), l.isPivot)
+		l.selects("whereIn", "whereIn", l.term("[?,?]", l.unknown(), l.firstValue), l.isFirstValue)
 	}),
 	clauseCheck("whereNotIn", "", `"whereNotIn":[[field,[values]]] is honoured.`, byID, func(l *listing) {
-		l.selects("whereNotIn", "whereNotIn", l.term("[?,?]", l.unknown(), l.pivot), l.isNotPivot)
+		l.selects("whereNotIn", "whereNotIn", l.term("[?,?]", l.unknown(), l.firstValue), l.isNotFirstValue)
 		l.selects("whereNotIn", "whereNotIn", l.term("[?]", l.unknown()), func(value) bool { return true })
 	}),
 	clauseCheck("whereBetween", "", `"whereBetween":[[field,[from,to]]] is honoured, with both ends.`, byNumber, func(l *listing) {
@@ -220,12 +223,12 @@ var filterChecks = []check{
 	{
 		name: "filter/orderBy", grade: Platform,
 		rule:    `"orderBy":[[field,"asc"|"desc"]] is honoured.`,
-		meaning: "Rows come in another order than was asked for.", mend: "Walk the whole list, and sort it in the program.",
+		meaning: "Rows come in another order than was asked for.", fix: "Walk the whole list, and sort it in the program.",
 		run: func(s *session) {
 			s.onFirst(byID[:3], func(l *listing) {
 				l.needTwo()
 				first := func(direction string) string {
-					rows := some(l.filtered("orderBy", l.term("?", direction)).rows(), "the list changed meanwhile")
+					rows := nonEmpty(l.filtered("orderBy", l.term("?", direction)).rows(), "the list changed meanwhile")
 					return strings.ToLower(rows[0].get(l.field).scalar())
 				}
 				expect(first("asc") < first("desc"), "an ascending list that does not start below a descending one, from %s", l.command)
@@ -235,7 +238,7 @@ var filterChecks = []check{
 	{
 		name: "filter/limit", grade: Platform,
 		rule:    `"limit" bounds a page, and may be as much as 1,000.`,
-		meaning: "A page is larger than was asked for, or a large one is refused.", mend: "Leave Filter.Limit at its default. " + mendRequest,
+		meaning: "A page is larger than was asked for, or a large one is refused.", fix: "Leave Filter.Limit at its default. " + fixRequest,
 		run: func(s *session) {
 			s.onFirst(byID, func(l *listing) {
 				l.checkLimit()
@@ -246,19 +249,19 @@ var filterChecks = []check{
 	{
 		name: "filter/offset", grade: Platform,
 		rule:    `"offset" skips rows.`,
-		meaning: "The All methods fail on a list of more than one page.", mend: mendRequest,
+		meaning: "The All methods fail on a list of more than one page.", fix: fixRequest,
 		run: func(s *session) { s.onFirst(byID, (*listing).checkOffset) },
 	},
 	{
 		name: "filter/count", grade: Platform,
 		rule:    `"count" is the number of rows before paging.`,
-		meaning: "Page.Count is wrong, and the All methods may stop early.", mend: `Middleware that takes "count" out of the reply.`,
+		meaning: "Page.Count is wrong, and the All methods may stop early.", fix: `Middleware that takes "count" out of the reply.`,
 		run: func(s *session) {
 			s.onFirst(byID, func(l *listing) {
 				l.needTwo()
 				count, ok := l.fetch(value(`{"limit":1,"offset":0}`)).get("count").integer()
-				need(ok, `a list had no "count"`)
-				l.steady()
+				skipUnless(ok, `a list had no "count"`)
+				l.needUnchanged()
 				rows := int64(len(l.rows))
 				expect(count == rows || count > rows && rows == pageSize, "another number, from %s", l.command)
 			})

@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"strings"
@@ -11,8 +10,8 @@ import (
 	"github.com/aichat/aichat"
 )
 
-// halt is [differ] for what leaves no other check anything to go by.
-func (s *session) halt(format string, args ...any) {
+// stopRun calls [differ], and makes all later checks that need the server skip.
+func (s *session) stopRun(format string, args ...any) {
 	s.halted = "the server cannot be talked to"
 	differ(format, args...)
 }
@@ -21,36 +20,38 @@ var tcpChecks = []check{
 	{
 		name: "tcp/framing", grade: Platform,
 		rule:    `With no handshake, a request that ends in \r\n brings a frame that ends in \r\n.`,
-		meaning: "Every call times out.", mend: "Check the port, and tls:// against tcp://. " + mendTransport,
+		meaning: "Every call times out.", fix: "Check the port, and tls:// against tcp://. " + fixTransport,
 		run: func(s *session) {
-			if s.needTCP(); s.firstPing.err != nil && (s.client.line == nil || s.client.line.sofar().frames == 0) {
-				s.halt("no whole frame: %s", explain(s.firstPing.err))
+			s.needTCP()
+			if s.firstPing.err != nil && (s.client.connection == nil || s.client.connection.snapshot().frames == 0) {
+				s.stopRun("no whole frame: %s", describeFailure(s.firstPing.err))
 			}
 		},
 	},
 	{
 		name: "tcp/envelope", grade: Documented, after: "tcp/framing",
 		rule:    `{command, extID, data} is answered by {extID, status, data}, with our extID of 12 characters.`,
-		meaning: "Every call times out or fails.", mend: mendTransport,
+		meaning: "Every call times out or fails.", fix: fixTransport,
 		run: func(s *session) {
-			switch s.needTCP(); {
+			s.needTCP()
+			switch {
 			case s.firstPing.err != nil:
-				s.halt("no frame with our extID; the nearest was %v", s.client.line.sofar().stray)
+				s.stopRun("no frame with our extID; the nearest was %v", s.client.connection.snapshot().unmatched)
 			case s.firstPing.status == 0 || s.firstPing.data == nil:
-				s.halt(`a reply without a numeric "status", or without "data"`)
+				s.stopRun(`a reply without a numeric "status", or without "data"`)
 			}
 		},
 	},
 	{
 		name: "tcp/token", grade: Platform,
 		rule:    `The token is taken from "__token", beside "command".`,
-		meaning: "Every call fails with ErrUnauthorized.", mend: "Check that the token is current. If it is: " + mendTransport,
+		meaning: "Every call fails with ErrUnauthorized.", fix: "Check that the token is current. If it is: " + fixTransport,
 		run: func(s *session) { s.needTCP(); s.checkTokens() },
 	},
 	{
 		name: "tcp/bare-newline", grade: Platform,
 		rule:    `A blank frame is passed over, and a bare \n does not end a frame.`,
-		meaning: "JSON with line breaks may be cut short, if it is given to Client.Raw.", mend: "Give Client.Raw compact JSON.",
+		meaning: "JSON with line breaks may be cut short, if it is given to Client.Raw.", fix: "Give Client.Raw compact JSON.",
 		run: func(s *session) {
 			r := newRequest(s.client, "AIPing", value("{\n}"))
 			r.frame = append([]byte("\r\n"), r.frame...)
@@ -60,7 +61,7 @@ var tcpChecks = []check{
 	{
 		name: "tcp/pipelining", grade: Platform,
 		rule:    "Requests that are sent together are each answered under their own extID, in any order.",
-		meaning: "Calls that overlap on one connection time out.", mend: "Middleware that lets one call through at a time, or REST.",
+		meaning: "Calls that overlap on one connection time out.", fix: "Middleware that lets one call through at a time, or REST.",
 		run: func(s *session) {
 			ping := func() request { return newRequest(s.client, "AIPing", none) }
 			s.checkRoundTrip(ping(), ping(), ping())
@@ -68,57 +69,58 @@ var tcpChecks = []check{
 	},
 }
 
-// checkRoundTrip uses a line of its own, which the server may well close.
+// checkRoundTrip uses a new connection, because the server may close it.
 func (s *session) checkRoundTrip(requests ...request) {
 	s.needTCP()
 	s.needServer()
-	l, err := s.dialTCP(s.ctx)
+	c, err := s.dialTCP(s.ctx)
 	if err != nil {
-		skip("no second connection: %s", explain(err))
+		skip("no second connection: %s", describeFailure(err))
 	}
-	defer l.close()
-	replies, err := l.roundTrip(s.ctx, s.Timeout, requests...)
+	defer c.close()
+	replies, err := c.roundTrip(s.ctx, s.Timeout, requests...)
 	if err != nil {
-		differ("a reply did not come: %s", explain(err))
+		differ("a reply did not come: %s", describeFailure(err))
 	}
 	for _, r := range replies {
 		expect(string(r.get("status")) != "400", "a request was refused with 400")
 	}
 }
 
-// knock sends a harmless request, by the documented route if the ping's is missing.
-func (s *session) knock(who *identity) (r reply) {
-	if attempt(func() { r = s.try(who, "AIPing", none) }) != nil {
-		r = s.try(who, "AIChatGetConversation", fill(`{"conversationId":?,"limit":1}`, s.absent("cnv_")))
+// sendHarmless sends a ping. If the ping's route is missing, it reads a conversation
+// that does not exist, by the one documented route.
+func (s *session) sendHarmless(who *identity) (r reply) {
+	if catchVerdict(func() { r = s.try(who, "AIPing", none) }) != nil {
+		r = s.try(who, "AIChatGetConversation", jsonf(`{"conversationId":?,"limit":1}`, s.absentID("cnv_")))
 	}
 	return r
 }
 
-func turnedAway(r reply) bool {
+func tokenRefused(r reply) bool {
 	return r.status == http.StatusUnauthorized || r.status == http.StatusForbidden && r.command == "AIPing"
 }
 
 func (s *session) checkTokens() {
-	r := s.knock(s.client)
+	r := s.sendHarmless(s.client)
 	if r.code() == "INVALID_LOGIN" {
-		s.halt("for the client, %v: a customer's token needs one of its accounts in --login", r)
+		s.stopRun("for the client, %v: a customer's token needs one of its accounts in --login", r)
 	}
-	if turnedAway(r) {
+	if tokenRefused(r) {
 		hint := ""
 		if scheme, advice := "Bearer", "with the scheme Bearer"; s.http != nil {
 			if s.AuthScheme != "" {
 				scheme, advice = "", "with no scheme"
 			}
-			if other := s.knock(s.newIdentity("client", scheme, s.client.token, s.Login)); other.err == nil && !turnedAway(other) {
+			if other := s.sendHarmless(s.newIdentity("client", scheme, s.client.token, s.Login)); other.err == nil && !tokenRefused(other) {
 				hint = ", but the token is taken " + advice
 			}
 		}
-		s.halt("for the client, %v%s", r, hint)
+		s.stopRun("for the client, %v%s", r, hint)
 	}
-	if s.staff != nil {
-		r := s.knock(s.staff)
-		s.staff.refused = turnedAway(r)
-		expect(!s.staff.refused, "for the manager, %v", r)
+	if s.managerSession != nil {
+		r := s.sendHarmless(s.managerSession)
+		s.managerSession.refused = tokenRefused(r)
+		expect(!s.managerSession.refused, "for the manager, %v", r)
 	}
 }
 
@@ -126,40 +128,40 @@ var restChecks = []check{
 	{
 		name: "rest/authorization", grade: Platform,
 		rule:    "The token is taken from the Authorization header, with no scheme unless one was configured.",
-		meaning: "Every call fails with ErrUnauthorized.", mend: "Check that the token is current, or set rest.Options.AuthScheme (--auth-scheme).",
+		meaning: "Every call fails with ErrUnauthorized.", fix: "Check that the token is current, or set rest.Options.AuthScheme (--auth-scheme).",
 		run: func(s *session) { s.needREST(); s.checkTokens() },
 	},
 	{
 		name: "rest/no-envelope", grade: Platform,
 		rule:    "The HTTP status is the status, and the body is the data.",
 		meaning: "Every call fails with ErrUnexpectedReply.",
-		mend:    `Middleware that takes the reply's status and data out of the body. conformance.Config.Middleware checks the rest with it.`,
+		fix:     "A profile (conform --learn) unwraps the data. If the status is in the body too, that takes middleware.",
 		run: func(s *session) {
 			s.needREST()
-			if r := s.knock(s.client); r.data.get("data").is(jx.Object) {
-				s.halt("%v", r)
+			if r := s.sendHarmless(s.client); r.data.get("data").is(jx.Object) {
+				s.stopRun("%v", r)
 			}
 		},
 	},
 	{
 		name: "rest/acknowledgement", grade: Platform,
 		rule:    `A command with nothing to return answers {"data":"OK"}.`,
-		meaning: `Nothing, unless the reply has an "error" or is not JSON: a deletion then fails with ErrUnexpectedReply.`, mend: mendReply,
+		meaning: `Nothing, unless the reply has an "error" or is not JSON: a deletion then fails with ErrUnexpectedReply.`, fix: fixReply,
 		run: func(s *session) {
 			s.needREST()
-			reply := s.remove(s.fresh(conversations))
+			reply := s.remove(s.newRecord(conversations))
 			expect(reply.str("data") == "OK", "%v", reply)
 		},
 	},
 }
 
-func authorization(token string) value { return fill(`{"authorization":?}`, token) }
+func authorization(token string) value { return jsonf(`{"authorization":?}`, token) }
 
 func accountSwitch(login int64) value {
 	if login == 0 {
 		return value(`{"event":"account.switch"}`)
 	}
-	return fill(`{"event":"account.switch","active_login":?}`, login)
+	return jsonf(`{"event":"account.switch","active_login":?}`, login)
 }
 
 const meaningNoFeed = "Answers do not type out. They still come whole, by polling."
@@ -168,10 +170,10 @@ var socketChecks = []check{
 	{
 		name: "ws/upgrade", grade: Platform,
 		rule:    "The WebSocket opens, with no token in its URL or headers.",
-		meaning: meaningNoFeed, mend: "Check rest.Options.EventsURL (--events-url), or leave it out.",
+		meaning: meaningNoFeed, fix: "Check rest.Options.EventsURL (--events-url), or leave it out.",
 		run: func(s *session) {
 			s.needSocket()
-			if v := attempt(func() { s.client.socket() }); v != nil {
+			if v := catchVerdict(func() { s.client.socket() }); v != nil {
 				differ("%s", v.text)
 			}
 		},
@@ -179,22 +181,22 @@ var socketChecks = []check{
 	{
 		name: "ws/authorization", grade: Platform, after: "ws/upgrade",
 		rule:    `{"authorization":token} is answered with "success":true, or not at all.`,
-		meaning: meaningNoFeed, mend: "Use a token that the platform's client socket takes, or TCP.",
+		meaning: meaningNoFeed, fix: "Use a token that the platform's client socket takes, or TCP.",
 		run: func(s *session) {
 			s.needSocket()
-			answer := s.client.socket().sofar().authorization
+			answer := s.client.socket().snapshot().authorization
 			expect(answer != nil || !s.client.socket().ended(), "the socket closed without a word")
-			note(&s.dialect.WebSocket, answer != nil, "acknowledged", "silent")
+			noteDialect(&s.dialect.WebSocket, answer != nil, "acknowledged", "silent")
 			expect(answer == nil || answer.get("success").isOn(), "no success, and as the error %s", answer.get("error").name())
 		},
 	},
 	{
 		name: "ws/account-switch", grade: Platform, after: "ws/authorization",
 		rule:    "account.switch is not refused.",
-		meaning: meaningNoFeed, mend: "Set rest.Options.Login (--login) to an account of the token's.",
+		meaning: meaningNoFeed, fix: "Set rest.Options.Login (--login) to an account of the token's.",
 		run: func(s *session) {
 			s.needSocket()
-			answer := s.client.socket().sofar().switched
+			answer := s.client.socket().snapshot().switched
 			expect(!answer.get("success").isOff(), "a refusal, with the error %s", answer.get("error").name())
 		},
 	},
@@ -202,63 +204,63 @@ var socketChecks = []check{
 		name: "ws/pong", grade: Platform, after: "ws/authorization",
 		rule:    `The text "ping" is answered by "pong".`,
 		meaning: "The first question waits a second, and a quiet socket is taken for dead and dialled again.",
-		mend:    "Lower rest.Options.FeedWait, and raise Keepalive.PingAfter.",
+		fix:     "Lower rest.Options.FeedWait, and raise Keepalive.PingAfter.",
 		run: func(s *session) {
 			s.needSocket()
-			expect(s.client.socket().sofar().pongs > 0, "no pong within %v", eventWait)
+			expect(s.client.socket().snapshot().pongs > 0, "no pong within %v", eventWait)
 		},
 	},
 	{
 		name: "ws/bad-token", grade: Platform, after: "ws/authorization",
 		rule:    `A server that acknowledges tokens answers a bad one with "success":false and an "error".`,
-		meaning: "OnState cannot say that a token was refused. Answers come by polling.", mend: mendPolling,
+		meaning: "OnState cannot say that a token was refused. Answers come by polling.", fix: fixPolling,
 		run: func(s *session) {
 			s.needSocket()
-			need(s.client.socket().sofar().authorization != nil, "the WebSocket acknowledges no token")
-			l := s.openSocket(authorization(s.absent("invalid-")))
-			defer l.close()
-			answer := l.sofar().authorization
+			skipUnless(s.client.socket().snapshot().authorization != nil, "the WebSocket acknowledges no token")
+			c := s.openSocket(authorization(s.absentID("invalid-")))
+			defer c.close()
+			answer := c.snapshot().authorization
 			expect(!answer.get("success").isOn(), "success for a token that we made up")
 			expect(answer.get("success").isOff() && answer.str("error") != "", "%v", answer)
 		},
 	},
 }
 
-const mendRoutes = "Check the base URL, which must not redirect, or give each command its route in rest.Options.Routes (--routes)."
+const fixRoutes = "Check the base URL, which must not redirect, or give each command its route in a profile or in rest.Options.Routes (--routes)."
 
-// closingChecks judge all that the others have sent and received.
+// closingChecks examine everything that the other checks have sent and received.
 var closingChecks = []check{
 	{
 		name: "tcp/json-frames", grade: Platform, after: "tcp/framing",
 		rule:    "Every frame that is not blank is one JSON value.",
-		meaning: "Such frames are skipped, and counted in Conn.Stats. A call whose reply is one times out.", mend: mendTransport,
+		meaning: "Such frames are skipped, and counted in Conn.Stats. A call whose reply is one times out.", fix: fixTransport,
 		run: func(s *session) {
 			s.needTCP()
-			for _, l := range s.lines {
-				expect(l.sofar().malformed == 0, "a frame that is not JSON")
+			for _, c := range s.connections {
+				expect(c.snapshot().malformed == 0, "a frame that is not JSON")
 			}
 		},
 	},
 	{
 		name: "rest/documented-route", grade: Documented,
 		rule:    "GET ai/chat/conversation is there, or the route that overrides it.",
-		meaning: "History cannot be read, and the base URL is likely wrong.", mend: mendRoutes,
+		meaning: "History cannot be read, and the base URL is likely wrong.", fix: fixRoutes,
 		run: func(s *session) { s.checkRoutes(true) },
 	},
 	{
 		name: "rest/routes", grade: Assumed,
 		rule:    "Each other command that was sent is at its route.",
-		meaning: "These calls fail with ErrUnexpectedReply.", mend: mendRoutes,
+		meaning: "These calls fail with ErrUnexpectedReply.", fix: fixRoutes,
 		run: func(s *session) { s.checkRoutes(false) },
 	},
 	{
 		name: "errors/body", grade: Documented,
 		rule:    `A refusal's data has its code in "error", and any "message" is a string.`,
-		meaning: "aichat.Error has no Code, so ErrConversationBusy and ErrInvalidState never match.", mend: mendReply,
+		meaning: "aichat.Error has no Code, so ErrConversationBusy and ErrInvalidState never match.", fix: fixReply,
 		run: func(s *session) {
 			// A 5xx or a 429 may be a proxy's.
-			ours := where(s.refusals, func(r reply) bool { return r.status < http.StatusTooManyRequests })
-			for _, r := range some(ours, "no request was refused") {
+			ours := filter(s.refusals, func(r reply) bool { return r.status < http.StatusTooManyRequests })
+			for _, r := range nonEmpty(ours, "no request was refused") {
 				message := r.data.get("message")
 				expect(r.code() != "", "%v", r)
 				expect(message.missing() || message.is(jx.String), `%v, and "message" is %v`, r, message)
@@ -271,14 +273,15 @@ var closingChecks = []check{
 
 const unprovoked = "it did not happen, and the suite does not provoke it"
 
-// statusOfCode checks an error that it would be unkind to provoke.
+// statusOfCode checks an error only if it happens, because provoking it would strain
+// the server.
 func statusOfCode(name, code string, status int, meaning string) check {
 	return check{
-		name: name, grade: Platform, meaning: meaning, mend: mendStatus,
+		name: name, grade: Platform, meaning: meaning, fix: fixStatus,
 		rule: fmt.Sprintf("%s comes with the status %d.", code, status),
 		run: func(s *session) {
-			seen := where(s.refusals, func(r reply) bool { return r.code() == code })
-			for _, r := range some(seen, unprovoked) {
+			seen := filter(s.refusals, func(r reply) bool { return r.code() == code })
+			for _, r := range nonEmpty(seen, unprovoked) {
 				r.refusedWith(status)
 			}
 		},
@@ -288,13 +291,13 @@ func statusOfCode(name, code string, status int, meaning string) check {
 func (s *session) checkRoutes(documented bool) {
 	s.needREST()
 	var missing []string
-	sent := where(aichat.Commands(), func(c aichat.Command) bool {
+	sent := filter(aichat.Commands(), func(c aichat.Command) bool {
 		_, sent := s.routes[c.Name]
 		return sent && c.RouteDocumented == documented
 	})
-	for _, c := range some(sent, "no such command was sent") {
+	for _, c := range nonEmpty(sent, "no such command was sent") {
 		if status := s.routes[c.Name]; status != 0 {
-			missing = append(missing, fmt.Sprintf("%d for %s at %v", status, c.Name, cmp.Or(s.Routes[c.Name], c.Route)))
+			missing = append(missing, fmt.Sprintf("%d for %s at %v", status, c.Name, s.route(c)))
 		}
 	}
 	expect(len(missing) == 0, "%s", strings.Join(missing, "; "))

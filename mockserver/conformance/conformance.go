@@ -1,11 +1,11 @@
-// Package conformance checks a server against the contract that the SDK relies
-// on. Much of that contract is assumed, so its report is how a user learns what
-// differs on a broker's server, what that means, and what mends it.
+// Package conformance checks a server against the contract that the SDK relies on.
+// Much of that contract is assumed. [Run] reports what differs on a broker's server,
+// what that means and how to fix it, and [Learn] works out a profile for the server.
 //
-// It reads the wire itself, not through the SDK's forgiving decoders. By default
-// it only reads. With [Config.Write] it also asks questions, and creates, changes
-// and deletes records of its own. A [Report] holds no token, message text or
-// account figure.
+// Both read the wire themselves, not through the SDK's forgiving decoders. By default
+// they only read. With [Config.Write] they also ask questions, and create, change and
+// delete records of their own. Their reports hold no token, message text or account
+// figure.
 package conformance
 
 import (
@@ -19,18 +19,18 @@ import (
 	"time"
 
 	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/profile"
 )
 
-// A Config names a server and says how far to go with it. URL and Token are
-// required.
+// A Config names a server and says what may be done to it. URL and Token are required.
 type Config struct {
 	// URL starts with tls://, tcp://, https:// or http://.
 	URL string
 	// Token is a client's. ManagerToken lets the manager's commands be checked.
 	Token, ManagerToken aichat.TokenSource
 
-	// Write lets the suite ask up to 14 questions, and make records that it
-	// marks as its own and deletes again, even if it is interrupted.
+	// Write lets the suite ask up to 14 questions and create records. It marks the
+	// records as its own, and deletes them at the end, even if it is interrupted.
 	Write bool
 	// ReloadKnowledge, with Write, really reloads the knowledge base, which
 	// everyone shares. Otherwise that is only tried with the client's token.
@@ -47,7 +47,10 @@ type Config struct {
 	// TLS replaces the default, which verifies against the system's roots.
 	TLS  *tls.Config
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
-	// Middleware is as in [aichat.Options]. With it, a run shows what is left to mend.
+	// Profile and Middleware are applied as the SDK applies them, so a run shows only
+	// the differences that they leave. AuthScheme and Routes go before the profile's
+	// own.
+	Profile    *profile.Profile
 	Middleware []aichat.Middleware
 
 	// MaxBlocks and MaxBlockRows are the server's settings; 3 and 50 by default.
@@ -57,7 +60,7 @@ type Config struct {
 	// AnswerTimeout bounds the wait for the answers. The default is 3 minutes.
 	AnswerTimeout time.Duration
 
-	// Progress is told of each check as it starts, counting from 1.
+	// Progress is called as each check starts, with n counting from 1.
 	Progress func(name string, n, total int)
 }
 
@@ -72,11 +75,11 @@ func Run(ctx context.Context, config Config) (report *Report, err error) {
 		return nil, fmt.Errorf("conformance: %w", err)
 	}
 	defer s.close()
-	if err := s.reach(); err != nil {
+	if err := s.firstContact(); err != nil {
 		return nil, fmt.Errorf("conformance: %w", err)
 	}
 
-	report = &Report{Transport: s.transport(), Write: s.Write, Manager: s.staff != nil}
+	report = &Report{Transport: s.transport(), Write: s.Write, Manager: s.managerSession != nil}
 	defer func() { report.Leftovers = s.cleanUp() }()
 	checks := allChecks()
 	for i, c := range checks {

@@ -2,6 +2,7 @@ package conformance_test
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"runtime/debug"
 	"slices"
@@ -52,7 +53,7 @@ func TestTheMockPassesInEveryDialect(t *testing.T) {
 			}
 			t.Run(transport+"/"+d.String(), func(t *testing.T) {
 				t.Parallel()
-				report := check(t, over(transport), func(r *rig) { r.options.Dialect, r.config.ReloadKnowledge = d, true })
+				report := check(t, over(transport), func(r *fixture) { r.options.Dialect, r.config.ReloadKnowledge = d, true })
 				assert.True(t, report.OK(), "%v %v", report.With(conformance.Differs), report.Leftovers)
 				assert.Equal(t, transport, report.Transport)
 				assert.Equal(t, wantDialect(d, transport), report.Dialect)
@@ -96,7 +97,7 @@ func TestThePlatformsOtherTrafficIsPassedOver(t *testing.T) {
 }
 
 func TestAnAccountWithTruncatedBlocksPasses(t *testing.T) {
-	report := check(t, func(r *rig) { r.config.Token = aichat.StaticToken(mockserver.Client2Token) })
+	report := check(t, func(r *fixture) { r.config.Token = aichat.StaticToken(mockserver.Client2Token) })
 	assert.True(t, report.OK(), report.With(conformance.Differs))
 }
 
@@ -134,7 +135,7 @@ func (r *recorder) Run(name string, f func(*recorder)) bool {
 func TestEachCheckIsASubtest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fake := &recorder{ctx: t.Context(), log: map[string]string{}}
-		report := conformance.Test(fake, start(t, breakers()["run/busy"].tweak).config)
+		report := conformance.Test(fake, start(t, violations()["run/busy"].option).config)
 		assert.Len(t, fake.log, len(report.Results))
 		assert.Equal(t, "PASS", fake.log["run/content"])
 		assert.Equal(t, "SKIP needs a REST URL", fake.log["rest/routes"])
@@ -147,7 +148,7 @@ func TestEachCheckIsASubtest(t *testing.T) {
 
 func TestTheTextReport(t *testing.T) {
 	var progress []string
-	report := check(t, breakers()["run/busy"].tweak, func(r *rig) {
+	report := check(t, violations()["run/busy"].option, func(r *fixture) {
 		r.config.Progress = func(name string, n, total int) { progress = append(progress, fmt.Sprint(n, total, " ", name)) }
 	})
 	total := len(report.Results)
@@ -177,7 +178,7 @@ run/busy [M] differs
   expected  A second question in a conversation whose run goes on gets 409 AI_CONVERSATION_BUSY.
   got       AIChatSendMessage answered 409 AI_BUSY
   meaning   ErrConversationBusy does not match.
-  mend      Middleware that sets the reply's status and its "error"; or match on aichat.Error's Status and Code.
+  mend      For another code: a profile (conform --learn). For another status: middleware, or match on aichat.Error's Status.
 
 `+fmt.Sprint(total-17)+` hold, 1 differ, 16 skipped.
 [M] is documented for the module, [P] is the platform's practice, [A] is assumed.
@@ -193,6 +194,7 @@ func TestAWrongConfigurationIsAnError(t *testing.T) {
 		"client's token":          func(c *conformance.Config) { c.Token = nil },
 		"two tokens are the same": func(c *conformance.Config) { c.Token = c.ManagerToken },
 		"route of AIPing":         func(c *conformance.Config) { c.Routes = map[string]aichat.Route{"AIPing": {}} },
+		"sent unencrypted":        func(c *conformance.Config) { c.TLS = new(tls.Config) },
 		"negative":                func(c *conformance.Config) { c.Timeout = -1 },
 		"leave to write":          func(c *conformance.Config) { c.Write, c.ReloadKnowledge = false, true },
 	} {
@@ -283,14 +285,14 @@ func TestTheWrongKindOfSessionMayGet401(t *testing.T) {
 }
 
 func TestACustomersTokenIsSentWithItsLogin(t *testing.T) {
-	customer := func(r *rig) {
+	customer := func(r *fixture) {
 		r.config.Token = aichat.StaticToken("customer")
 		r.seeds = append(r.seeds, func(s *mockserver.Server) {
 			require.NoError(t, s.AddCustomer("customer", mockserver.ClientLogin, mockserver.Client2Login))
 		})
 	}
 	for _, transport := range transports {
-		report := check(t, over(transport), customer, func(r *rig) { r.config.Login = mockserver.ClientLogin })
+		report := check(t, over(transport), customer, func(r *fixture) { r.config.Login = mockserver.ClientLogin })
 		assert.True(t, report.OK(), report.With(conformance.Differs))
 		assert.Equal(t, conformance.Holds, result(t, report, "run/content").Outcome)
 

@@ -37,7 +37,8 @@ var (
 	kinds = []*kind{conversations, templates, agents, bindings}
 )
 
-// A record is something that the suite has made, or may have.
+// A record is something that the suite has created. If the reply was lost, it may not
+// exist.
 type record struct {
 	*kind
 	who *identity
@@ -50,7 +51,7 @@ type record struct {
 	gone          bool
 }
 
-func (r *record) marks(row value) bool {
+func (r *record) isMarked(row value) bool {
 	if r.template != nil {
 		return row.get("templateId").scalar() == r.template.recordID
 	}
@@ -64,57 +65,57 @@ func (r *record) String() string {
 	return fmt.Sprintf("the %s's %s %q", r.who.name, r.name, r.mark)
 }
 
-// newMark returns a text that is part of no other mark.
+// newMark returns a text that identifies one record. No mark contains another.
 func (s *session) newMark() string {
 	return fmt.Sprintf("aichat-conform-%s-%03d", s.nonce, len(s.records))
 }
 
 func (s *session) newConversation(who *identity) *record {
 	mark := s.newMark()
-	return s.create(&record{kind: conversations, who: who, mark: mark, sent: fill(`{"title":?}`, mark)})
+	return s.create(&record{kind: conversations, who: who, mark: mark, sent: jsonf(`{"title":?}`, mark)})
 }
 
 func (s *session) newTemplate() *record {
 	mark := s.newMark()
-	sent := fill(`{"name":?,"body":"A test for {{name}}, with {{unset}}."}`, mark)
+	sent := jsonf(`{"name":?,"body":"A test for {{name}}, with {{unset}}."}`, mark)
 	return s.create(&record{kind: templates, who: s.manager(), mark: mark, sent: sent})
 }
 
-// newAgent makes one that is disabled, and not for clients.
+// newAgent creates an agent that is disabled, and not for clients.
 func (s *session) newAgent(template *record) *record {
-	model := some(s.call(s.manager(), "MngGetAIModels", none).rows(), "the server lists no model")[0].str("modelId")
+	model := nonEmpty(s.call(s.manager(), "MngGetAIModels", none).rows(), "the server lists no model")[0].str("modelId")
 	mark := s.newMark()
-	sent := fill(`{"name":?,"description":"A test","audience":"manager","modelId":?,"templateId":?,"enabled":false}`, mark, model, template.recordID)
+	sent := jsonf(`{"name":?,"description":"A test","audience":"manager","modelId":?,"templateId":?,"enabled":false}`, mark, model, template.recordID)
 	return s.create(&record{kind: agents, who: s.manager(), mark: mark, sent: sent})
 }
 
-// newBinding makes one that is disabled, and whose drafts would need approval.
-// If the server enables it all the same, it is deleted at once.
+// newBinding creates a binding that is disabled, and whose drafts would need approval.
+// If the server enables it anyway, it is deleted at once.
 func (s *session) newBinding() *record {
 	agent, template := s.sample(agents), s.newTemplate()
 	channel := "email" // unless the server shows one that it takes
-	attempt(func() { channel = s.listing(bindings.list, "channel").pivot.text() })
-	sent := fill(`{"event":?,"agentId":?,"templateId":?,"channel":?,"requiresApproval":true,"enabled":false}`,
+	catchVerdict(func() { channel = s.listing(bindings.list, "channel").firstValue.text() })
+	sent := jsonf(`{"event":?,"agentId":?,"templateId":?,"channel":?,"requiresApproval":true,"enabled":false}`,
 		s.workflowEvents()[0].str("event"), agent.recordID, template.recordID, channel)
 	return s.create(&record{kind: bindings, who: s.manager(), template: template, sent: sent})
 }
 
 func (s *session) workflowEvents() []value {
-	return some(s.page("MngGetAIWorkflowEvents").rows(), "the list of events is empty")
+	return nonEmpty(s.page("MngGetAIWorkflowEvents").rows(), "the list of events is empty")
 }
 
 func (r *record) needPresent() {
-	need(!r.gone, "the server enabled a binding, which was deleted at once")
+	skipUnless(!r.gone, "the server enabled a binding, which was deleted at once")
 }
 
-func (s *session) disarm(r *record, state value) {
+func (s *session) removeIfEnabled(r *record, state value) {
 	if r.kind == bindings && state.get("enabled").isOn() {
 		s.remove(r)
 	}
 }
 
-// fresh makes a record of any kind.
-func (s *session) fresh(k *kind) *record {
+// newRecord makes a record of any kind.
+func (s *session) newRecord(k *kind) *record {
 	s.needWrite()
 	switch k {
 	case conversations:
@@ -130,45 +131,46 @@ func (s *session) fresh(k *kind) *record {
 // sample returns a record that checks share.
 func (s *session) sample(k *kind) *record {
 	if s.samples[k] == nil {
-		s.samples[k] = s.fresh(k)
+		s.samples[k] = s.newRecord(k)
 	}
 	return s.samples[k]
 }
 
-// create takes an id for its own only with the mark beside it: a server might
-// answer with a record that was there before.
+// create sends the request for a new record. It accepts an id as the suite's own only
+// if the mark comes with it, because a server might answer with an existing record.
 func (s *session) create(r *record) *record {
-	s.permit(r.sent)
+	s.requireOwnRecords(r.sent)
 	s.needServer()
 	s.records = append(s.records, r)
 	defer func() { r.gone = r.gone || s.routes[r.add]/100 == 4 }()
 	reply := s.try(r.who, r.add, r.sent)
 	r.gone = reply.status/100 == 4 // any other failure may have made it
 	r.created = s.valid(reply)
-	if !s.adopt(r, r.created) {
-		s.adopt(r, s.find(r))
+	if !s.claim(r, r.created) {
+		s.claim(r, s.find(r))
 	}
-	need(r.recordID != "", "a new %s could not be told from other people's", r.name)
+	skipUnless(r.recordID != "", "a new %s could not be told from other people's", r.name)
 	return r
 }
 
-func (s *session) adopt(r *record, row value) bool {
-	if id := row.get(r.id).scalar(); id != "" && r.marks(row) {
+func (s *session) claim(r *record, row value) bool {
+	if id := row.get(r.id).scalar(); id != "" && r.isMarked(row) {
 		r.recordID = id
 		s.own(r.id, id)
-		s.disarm(r, row)
+		s.removeIfEnabled(r, row)
 	}
 	return r.recordID != ""
 }
 
-// find returns a record's row in its list, or nil. It trusts no filter.
+// find returns a record's row in its list, or nil. It reads every page, because the
+// server's filters may not work.
 func (s *session) find(r *record) value {
 	const maxPages = 25
 	for offset, n := 0, 0; n < maxPages; n++ {
-		page := s.call(r.who, r.list, fill(`{"limit":200,"offset":?}`, offset))
-		need(page.get("rows").is(jx.Array), `the list of %ss had no "rows"`, r.name)
+		page := s.call(r.who, r.list, jsonf(`{"limit":200,"offset":?}`, offset))
+		skipUnless(page.get("rows").is(jx.Array), `the list of %ss had no "rows"`, r.name)
 		rows := page.rows()
-		if i := slices.IndexFunc(rows, r.marks); i >= 0 {
+		if i := slices.IndexFunc(rows, r.isMarked); i >= 0 {
 			return rows[i]
 		}
 		offset += len(rows)
@@ -183,13 +185,13 @@ func (s *session) find(r *record) value {
 // change updates one field of a record.
 func (s *session) change(r *record, field string, to value) value {
 	r.needPresent()
-	updated := s.call(r.who, r.update, fill(`{?:?,?:?}`, r.id, r.recordID, field, to))
-	s.disarm(r, updated)
+	updated := s.call(r.who, r.update, jsonf(`{?:?,?:?}`, r.id, r.recordID, field, to))
+	s.removeIfEnabled(r, updated)
 	return updated
 }
 
 func (s *session) tryRemove(r *record) reply {
-	reply := s.try(r.who, r.remove, fill(`{?:?}`, r.id, r.recordID))
+	reply := s.try(r.who, r.remove, jsonf(`{?:?}`, r.id, r.recordID))
 	r.gone = r.gone || reply.ok()
 	return reply
 }
@@ -203,19 +205,19 @@ func (s *session) cleanUp() (leftovers []string) {
 	defer cancel()
 	s.ctx, s.stalled, s.unanswered, s.received = ctx, nil, 0, 0
 	for id, who := range s.running {
-		attempt(func() { s.try(who, "AIChatCancelRun", fill(`{"runId":?}`, id)) })
+		catchVerdict(func() { s.try(who, "AIChatCancelRun", jsonf(`{"runId":?}`, id)) })
 	}
 	for _, r := range slices.Backward(s.records) {
-		if attempt(func() { s.discard(r) }); !r.gone {
+		if catchVerdict(func() { s.deleteIfPresent(r) }); !r.gone {
 			leftovers = append(leftovers, r.String())
 		}
 	}
 	return leftovers
 }
 
-func (s *session) discard(r *record) {
+func (s *session) deleteIfPresent(r *record) {
 	if r.recordID == "" && !r.gone {
-		if row := s.find(r); !s.adopt(r, row) {
+		if row := s.find(r); !s.claim(r, row) {
 			r.gone = row == nil && r.created == nil // it was never made
 			return
 		}

@@ -20,7 +20,8 @@ const (
 // An Outcome is how a check came out.
 type Outcome string
 
-// The outcomes. A check that found nothing to judge is skipped, and never holds.
+// The outcomes. A check that found nothing to examine is skipped; it does not count as
+// holding.
 const (
 	Holds   Outcome = "holds"
 	Differs Outcome = "differs"
@@ -34,8 +35,8 @@ type Result struct {
 	Outcome  Outcome `json:"outcome"`
 	Expected string  `json:"expected"`
 
-	// Of a check that differs: what came, what that means for a user of the SDK,
-	// and what to do about it.
+	// For a check that differs, these say what came, what that means for a user of the
+	// SDK, and how to fix it.
 	Got     string `json:"got,omitzero"`
 	Meaning string `json:"meaning,omitzero"`
 	Mend    string `json:"mend,omitzero"`
@@ -56,9 +57,9 @@ func (r Result) String() string {
 	return head
 }
 
-// A Dialect is how a server settles what the module's pages leave open. The SDK
-// works under each answer. A field is empty if the run did not show it, and
-// "mixed" if it showed both.
+// A Dialect is how a server behaves where the module's pages allow two ways. The SDK
+// works with either. A field is empty if the run did not show it, and "mixed" if it
+// showed both.
 type Dialect struct {
 	Sequence          string `json:"sequence,omitzero"`          // "every event" or "deltas only"
 	FirstSequence     string `json:"firstSequence,omitzero"`     // "1" or "0"
@@ -69,10 +70,11 @@ type Dialect struct {
 	AccountSwitch     string `json:"accountSwitch,omitzero"`     // "needed" or "not needed"
 }
 
-// note records one answer of a dialect's: the first if it is so, else the second.
-func note(field *string, so bool, first, second string) {
+// noteDialect records first in a field of the dialect if ok is true, and otherwise
+// second.
+func noteDialect(field *string, ok bool, first, second string) {
 	seen := second
-	if so {
+	if ok {
 		seen = first
 	}
 	if *field != "" && *field != seen {
@@ -81,8 +83,8 @@ func note(field *string, so bool, first, second string) {
 	*field = seen
 }
 
-// A Report is what a run found. It is safe to pass on: of what the server sent
-// it has only statuses, error codes, and the names of keys, types and states.
+// A Report is what a run found. It is safe to pass on. From the server's replies it
+// takes only statuses, error codes, and the names of keys, types and states.
 type Report struct {
 	Transport string `json:"transport"` // "tcp", "rest" or "rest+ws"
 	Write     bool   `json:"write"`
@@ -122,12 +124,12 @@ func (r *Report) WriteText(w io.Writer) error {
 		tokens = "a client's and a manager's token"
 	}
 	fmt.Fprintf(&b, "Checked over %s, %s, with %s.\n\nDialect\n", r.Transport, mode, tokens)
-	for _, line := range [][2]string{
+	for _, connection := range [][2]string{
 		{"sequence counts", r.Dialect.Sequence}, {"first sequence", r.Dialect.FirstSequence},
 		{"unfinished content", r.Dialect.UnfinishedContent}, {"rows", r.Dialect.Rows}, {"flags", r.Dialect.Flags},
 		{"WebSocket", r.Dialect.WebSocket}, {"account.switch", r.Dialect.AccountSwitch},
 	} {
-		fmt.Fprintf(&b, "  %-20s%s\n", line[0], cmp.Or(line[1], "not seen"))
+		fmt.Fprintf(&b, "  %-20s%s\n", connection[0], cmp.Or(connection[1], "not seen"))
 	}
 	r.writeSkipped(&b)
 	for _, result := range r.With(Differs) {

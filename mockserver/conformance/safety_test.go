@@ -29,7 +29,7 @@ import (
 	"github.com/aichat/aichat/tcp"
 )
 
-func (r *rig) client(t *testing.T, token string) *aichat.Client {
+func (r *fixture) client(t *testing.T, token string) *aichat.Client {
 	t.Helper()
 	conn, err := tcp.Dial(t.Context(), r.server.TCPURL, tcp.Options{Token: aichat.StaticToken(token), Dial: r.server.Dial})
 	require.NoError(t, err)
@@ -40,7 +40,7 @@ func (r *rig) client(t *testing.T, token string) *aichat.Client {
 
 // populate gives every session a conversation with a rated answer, and the
 // queue a failed notification beside its pending ones.
-func (r *rig) populate(t *testing.T) {
+func (r *fixture) populate(t *testing.T) {
 	t.Helper()
 	ctx := t.Context()
 	for _, token := range []string{mockserver.ClientToken, mockserver.Client2Token, mockserver.ManagerToken} {
@@ -62,7 +62,7 @@ func (r *rig) populate(t *testing.T) {
 }
 
 // records is the server's state but for the usage, which questions add to.
-func (r *rig) records() mockserver.State {
+func (r *fixture) records() mockserver.State {
 	state := r.server.Snapshot()
 	state.Usage = nil
 	return state
@@ -91,7 +91,7 @@ func TestByDefaultItOnlyReads(t *testing.T) {
 func TestWritingTouchesOnlyItsOwn(t *testing.T) {
 	for _, transport := range transports {
 		synctest.Test(t, func(t *testing.T) {
-			var r *rig
+			var r *fixture
 			var watching atomic.Bool
 			// A binding of the suite's must never be live, not even for a moment.
 			r = start(t, over(transport), onReply("", func(req mockserver.Request, _ *aichat.Reply) {
@@ -126,7 +126,7 @@ func TestWritingTouchesOnlyItsOwn(t *testing.T) {
 }
 
 func TestItCleansUpWhenInterrupted(t *testing.T) {
-	// Each strikes while the server is at work, before the reply has left.
+	// Each interrupts while the server is at work, before the reply has left.
 	for _, command := range []string{"AIChatCreateConversation", send, getRun, "AIFeedbackAdd", "MngAddAIPromptTemplate", "MngAddAIAgent", "MngAddAIWorkflowBinding"} {
 		for _, transport := range []string{"tcp", "rest+ws"} {
 			t.Run(command+"/"+transport, func(t *testing.T) {
@@ -156,13 +156,13 @@ func TestItCleansUpWhenInterrupted(t *testing.T) {
 }
 
 func TestItFindsItsOwnOnAServerThatMisleads(t *testing.T) {
-	for name, mislead := range map[string]func(*rig, mockserver.State){
-		"lost replies": func(r *rig, _ mockserver.State) {
+	for name, mislead := range map[string]func(*fixture, mockserver.State){
+		"lost replies": func(r *fixture, _ mockserver.State) {
 			for _, command := range []string{"AIChatCreateConversation", "MngAddAIPromptTemplate", "MngAddAIAgent", "MngAddAIWorkflowBinding"} {
 				r.server.AddFault(mockserver.Fault{Action: mockserver.LoseReply, Command: command})
 			}
 		},
-		"someone else's record in the reply": func(r *rig, state mockserver.State) {
+		"someone else's record in the reply": func(r *fixture, state mockserver.State) {
 			others := map[string]any{
 				"AIChatCreateConversation": state.Conversations[0], "MngAddAIPromptTemplate": state.Templates[0],
 				"MngAddAIAgent": state.Agents[0], "MngAddAIWorkflowBinding": state.Bindings[0],
@@ -195,7 +195,7 @@ func TestItFindsItsOwnOnAServerThatMisleads(t *testing.T) {
 
 func TestABindingThatTheServerEnablesIsDeletedAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := start(t, breakers()["records/create"].tweak)
+		r := start(t, violations()["records/create"].option)
 		r.run(t)
 		log := r.server.Requests()
 		require.NotZero(t, r.server.Tally("MngAddAIWorkflowBinding").Done)
@@ -222,7 +222,7 @@ func TestWhatCannotBeDeletedIsNamed(t *testing.T) {
 func TestTheReportGivesNothingAway(t *testing.T) {
 	const clientToken, managerToken, sentence, figure = "canary-client", "Canary_Manager", "The canary sings", "7654321"
 	canaries := []string{clientToken, managerToken, sentence, figure}
-	tokens := func(r *rig) {
+	tokens := func(r *fixture) {
 		r.config.Token, r.config.ManagerToken = aichat.StaticToken(clientToken), aichat.StaticToken(managerToken)
 		r.seeds = append(r.seeds, func(s *mockserver.Server) {
 			_, err := s.AddAccount(mockserver.Account{Token: clientToken, Login: 7654321})
@@ -230,18 +230,18 @@ func TestTheReportGivesNothingAway(t *testing.T) {
 			require.NoError(t, s.AddManager(managerToken, sentence))
 		})
 	}
-	// poison puts the canaries in keys, and in place of every value that a report may name.
-	var poison func(canary string) func(object)
-	poison = func(canary string) func(object) {
+	// plantCanary puts the canaries in keys, and in place of every value that a report may name.
+	var plantCanary func(canary string) func(object)
+	plantCanary = func(canary string) func(object) {
 		return func(o object) {
 			for key, v := range o {
 				switch inner := v.(type) {
 				case object:
-					poison(canary)(inner)
+					plantCanary(canary)(inner)
 				case []any:
 					for _, e := range inner {
 						if e, ok := e.(object); ok {
-							poison(canary)(e)
+							plantCanary(canary)(e)
 						}
 					}
 				}
@@ -254,16 +254,16 @@ func TestTheReportGivesNothingAway(t *testing.T) {
 		}
 	}
 	for _, canary := range canaries {
-		everywhere := both(events("", poison(canary)), onReply("", func(_ mockserver.Request, reply *aichat.Reply) {
-			reply.Data = edit(reply.Data, poison(canary))
+		everywhere := combine(events("", plantCanary(canary)), onReply("", func(_ mockserver.Request, reply *aichat.Reply) {
+			reply.Data = edit(reply.Data, plantCanary(canary))
 		}))
-		for name, tweak := range map[string]tweak{
+		for name, option := range map[string]option{
 			"everywhere": everywhere,
-			"states":     both(replies(getRun, set("state", canary)), replies(send, set("state", canary)), events("started", set("type", "ai."+canary))),
-			"a page":     both(over("rest"), fault(mockserver.Fault{Action: mockserver.Fail, Skip: 2, Body: canary, Count: mockserver.Always})),
-			"not HTTP":   both(over("rest"), received(replace("HTTP/1.1 403", canary+" "))),
+			"states":     combine(replies(getRun, set("state", canary)), replies(send, set("state", canary)), events("started", set("type", "ai."+canary))),
+			"a page":     combine(over("rest"), fault(mockserver.Fault{Action: mockserver.Fail, Skip: 2, Body: canary, Count: mockserver.Always})),
+			"not HTTP":   combine(over("rest"), received(replace("HTTP/1.1 403", canary+" "))),
 		} {
-			report := check(t, tokens, tweak)
+			report := check(t, tokens, option)
 			require.NotEmpty(t, report.With(conformance.Differs), name)
 			var out bytes.Buffer
 			require.NoError(t, report.WriteText(&out))

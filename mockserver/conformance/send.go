@@ -42,7 +42,8 @@ func (r reply) denied() bool {
 
 var codePattern = regexp.MustCompile(`^[A-Z][A-Z0-9_]*$`)
 
-// code returns the module's error code. A web framework's "Not Found" is none.
+// code returns the module's error code, or "" for other text such as a web framework's
+// "Not Found".
 func (r reply) code() string {
 	if code := r.data.str("error"); codePattern.MatchString(code) {
 		return code
@@ -54,33 +55,33 @@ func (r reply) code() string {
 func (r reply) String() string {
 	switch {
 	case r.err != nil:
-		return fmt.Sprintf("no reply to %s: %s", r.command, explain(r.err))
+		return fmt.Sprintf("no reply to %s: %s", r.command, describeFailure(r.err))
 	case r.status < 100 || r.status > 999:
 		return r.command + " answered with no valid status"
 	case r.code() != "":
-		return fmt.Sprintf("%s answered %d %s", r.command, r.status, word(r.code()))
+		return fmt.Sprintf("%s answered %d %s", r.command, r.status, safeName(r.code()))
 	}
 	return fmt.Sprintf("%s answered %d with %v", r.command, r.status, r.data)
 }
 
-// accepted returns the data, and takes a refusal for a difference.
+// accepted returns the data. If the request was refused, the check differs.
 func (r reply) accepted() value {
 	expect(r.ok(), "%v", r)
 	return r.data
 }
 
-// refusedWith takes any other status for a difference.
+// refusedWith makes the check differ unless the reply has the given status.
 func (r reply) refusedWith(status int) { expect(r.status == status, "%v", r) }
 
-// call sends a request that any server should accept, and returns the reply's
-// data. The command's own check answers for the reply, so a refusal skips this one.
+// call sends a request that any server should accept, and returns the reply's data. A
+// refusal is reported by the command's own check, and skips the current one.
 func (s *session) call(who *identity, command string, data value) value {
 	return s.valid(s.try(who, command, data))
 }
 
 func (s *session) valid(r reply) value {
 	s.inspect(r)
-	need(r.ok(), "%v", r)
+	skipUnless(r.ok(), "%v", r)
 	return r.data
 }
 
@@ -93,7 +94,8 @@ func (s *session) try(who *identity, command string, data value) reply {
 		r = s.exchange(who, command, data)
 	}
 	limited := r.status == http.StatusTooManyRequests
-	if s.unanswered++; r.err == nil && (!limited || command == "AIChatSendMessage") {
+	s.unanswered++
+	if r.err == nil && (!limited || command == "AIChatSendMessage") {
 		s.unanswered = 0
 	}
 	switch {
@@ -102,17 +104,17 @@ func (s *session) try(who *identity, command string, data value) reply {
 	case s.received > maxReceived:
 		s.stalled = fmt.Errorf("the server sent over %d MiB", maxReceived>>20)
 	}
-	need(!limited, "the server limits our rate")
-	need(s.routes[command] == 0, "a route that is needed is missing")
+	skipUnless(!limited, "the server limits our rate")
+	skipUnless(s.routes[command] == 0, "a route that is needed is missing")
 	return r
 }
 
-// exchange is the one way for a command to leave.
+// exchange sends one request. Every command goes through it.
 func (s *session) exchange(who *identity, command string, data value) reply {
 	c, _ := aichat.LookupCommand(command)
 	ctx := s.ctx
 	if c.Route.Method != http.MethodGet {
-		s.permit(data)
+		s.requireOwnRecords(data)
 		ctx = context.WithoutCancel(ctx) // only the reply says what there is to clean up
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
@@ -124,9 +126,9 @@ func (s *session) exchange(who *identity, command string, data value) reply {
 	r := reply{command: command, status: answer.Status, data: value(answer.Data)}
 	s.received += len(r.data)
 
-	// What is no route is refused by a web server, not by the module.
+	// A missing route is refused by the web server, with no error code of the module's.
 	noRoute := r.status == http.StatusNotFound || r.status == http.StatusMethodNotAllowed
-	if r.status != http.StatusUnauthorized { // which may come before any routing
+	if r.status != http.StatusUnauthorized { // a 401 may come before routing, so it says nothing of the route
 		s.routes[command] = 0
 	}
 	if s.http != nil && (r.status/100 == 3 || noRoute && r.code() == "") {
@@ -137,13 +139,14 @@ func (s *session) exchange(who *identity, command string, data value) reply {
 	return r
 }
 
-// permit keeps the suite's promise, whatever a check asks for or a server has
-// answered: it writes only if told to, and then names no record but its own.
-func (s *session) permit(data value) {
+// requireOwnRecords guards every write, whatever a check asks for or the server has
+// answered. It skips the check unless writing is allowed, and each id in the request
+// is the suite's own or does not exist.
+func (s *session) requireOwnRecords(data value) {
 	s.needWrite()
 	for field, id := range data.members() {
 		if strings.HasSuffix(field, "Id") && field != "requestId" && field != "modelId" {
-			need(s.owned[field+"="+id.scalar()] || strings.HasSuffix(id.text(), s.nonce), "a %s is not known to be the suite's own", field)
+			skipUnless(s.owned[field+"="+id.scalar()] || strings.HasSuffix(id.text(), s.nonce), "a %s is not known to be the suite's own", field)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -16,16 +15,15 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-faster/jx"
-
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/internal/link"
+	"github.com/aichat/aichat/internal/spelling"
 )
 
 const (
 	// eventWait is how long to wait for a frame that the server may never send.
 	eventWait = 3 * time.Second
-	// settleTime is how long to wait for one that should not come at all.
+	// settleTime is how long to wait for a frame that should not come at all.
 	settleTime = 250 * time.Millisecond
 
 	interrupted = "the run was interrupted"
@@ -34,14 +32,16 @@ const (
 // A session is one run of the checks, which go one at a time.
 type session struct {
 	Config
-	ctx   context.Context
-	url   *url.URL
-	http  *http.Transport // nil over TCP
-	lines []*line
-	nonce string // is in every mark, and in every id that must not exist
+	ctx         context.Context
+	profile     *spelling.Profile // never nil
+	getBody     string            // as in a profile
+	url         *url.URL
+	http        *http.Transport // nil over TCP
+	connections []*connection
+	nonce       string // is in every mark, and in every id that must not exist
 
-	client, staff *identity // staff is nil without a manager's token
-	firstPing     reply
+	client, managerSession *identity // managerSession is nil without a manager's token
+	firstPing              reply
 
 	// What the run has made.
 	records []*record
@@ -57,23 +57,23 @@ type session struct {
 	states     []value // of runs
 	received   int
 	unanswered int    // requests in a row
-	halted     string // why no more requests are sent, if a check has said why
-	stalled    error  // the same, if none has
+	halted     string // why no more requests are sent, if a check has reported the cause
+	stalled    error  // why no more requests are sent, if no check has
 
-	// What several checks share. Each is made on first use, and one that was
-	// skipped skips them all.
+	// Several checks share these. Each is made on first use. If that is skipped, so is
+	// every check that uses it.
 	asked, stored func() []*answer
-	contest       func() *contest
+	busyRun       func() *busyRun
 	samples       map[*kind]*record
 }
 
-// An identity is a token, with its way to the server.
+// An identity is a token, with the handler that sends its requests.
 type identity struct {
 	name, token string
 	login       int64 // sent with every request, unless it is 0
 	do          aichat.Handler
-	line        *line        // over TCP
-	socket      func() *line // over REST
+	connection  *connection        // over TCP
+	socket      func() *connection // over REST
 	refused     bool
 }
 
@@ -83,9 +83,11 @@ func newSession(ctx context.Context, config Config) (s *session, err error) {
 		owned: map[string]bool{}, running: map[string]*identity{}, differing: map[string]bool{},
 		findings: map[string]*finding{}, routes: map[string]int{}, samples: map[*kind]*record{},
 	}
+	s.profile = (*spelling.Profile)(s.Profile).OrNone()
+	s.AuthScheme, s.getBody = cmp.Or(s.AuthScheme, s.Profile.AuthScheme()), s.Profile.GetBody()
 	s.MaxBlocks, s.MaxBlockRows = cmp.Or(s.MaxBlocks, 3), cmp.Or(s.MaxBlockRows, 50)
 	s.Timeout, s.AnswerTimeout = cmp.Or(s.Timeout, 10*time.Second), cmp.Or(s.AnswerTimeout, 3*time.Minute)
-	s.asked, s.stored, s.contest = sync.OnceValue(s.askAll), sync.OnceValue(s.readStored), sync.OnceValue(s.holdContest)
+	s.asked, s.stored, s.busyRun = sync.OnceValue(s.askAll), sync.OnceValue(s.readStored), sync.OnceValue(s.disturbRun)
 	switch {
 	case min(s.MaxBlocks, s.MaxBlockRows) < 0 || min(s.Timeout, s.AnswerTimeout) < 0:
 		return nil, errors.New("a limit or a timeout is negative")
@@ -95,10 +97,12 @@ func newSession(ctx context.Context, config Config) (s *session, err error) {
 	if err := s.readURLs(); err != nil {
 		return nil, err
 	}
-	if s.client, err = s.identify("client", s.Token, s.Login); err != nil || s.ManagerToken == nil {
+	s.client, err = s.identify("client", s.Token, s.Login)
+	if err != nil || s.ManagerToken == nil {
 		return s, err
 	}
-	if s.staff, err = s.identify("manager", s.ManagerToken, 0); err == nil && s.staff.token == s.client.token {
+	s.managerSession, err = s.identify("manager", s.ManagerToken, 0)
+	if err == nil && s.managerSession.token == s.client.token {
 		err = errors.New("the two tokens are the same: the first must be a client's")
 	}
 	return s, err
@@ -111,7 +115,12 @@ func (s *session) readURLs() (err error) {
 	} else {
 		proxy = nil
 	}
-	switch scheme, _, _ := strings.Cut(strings.ToLower(s.URL), "://"); scheme {
+	scheme, _, _ := strings.Cut(strings.ToLower(s.URL), "://")
+	eventsScheme, _, _ := strings.Cut(strings.ToLower(s.EventsURL), "://")
+	if s.TLS != nil && (scheme == "tcp" || scheme == "http" || scheme == "https" && eventsScheme == "ws") {
+		return errors.New("a TLS configuration needs tls://, https:// and wss:// URLs; the tokens would be sent unencrypted")
+	}
+	switch scheme {
 	case "tls", "tcp":
 		s.EventsURL = ""
 		s.url, err = link.ParseURL(s.URL, "tls", "tcp")
@@ -149,7 +158,7 @@ func (s *session) identify(name string, source aichat.TokenSource, login int64) 
 		return nil, fmt.Errorf("the %s's token is empty", name)
 	}
 	who := s.newIdentity(name, s.AuthScheme, token, login)
-	who.socket = sync.OnceValue(func() *line { return s.openSocket(authorization(token), accountSwitch(login)) })
+	who.socket = sync.OnceValue(func() *connection { return s.openSocket(authorization(token), accountSwitch(login)) })
 	return who, nil
 }
 
@@ -159,6 +168,7 @@ func (s *session) newIdentity(name, scheme, token string, login int64) *identity
 	if s.http != nil {
 		who.do = s.overHTTP(who, scheme)
 	}
+	who.do = s.profile.Middleware(who.do)
 	for _, wrap := range slices.Backward(s.Middleware) {
 		who.do = wrap(who.do)
 	}
@@ -170,26 +180,19 @@ func (s *session) reconnect(who *identity) *identity {
 	return s.newIdentity(who.name, "", who.token, who.login)
 }
 
-// withLogin adds the identity's login to a request's data, which is an object.
-func (who *identity) withLogin(data value) value {
-	if who.login == 0 || !data.is(jx.Object) || data.get("login") != nil {
-		return data
-	}
-	rest := bytes.TrimSpace(bytes.TrimSpace(data)[1:])
-	if rest[0] == '}' {
-		return fill(`{"login":?}`, who.login)
-	}
-	return append(fill(`{"login":?,`, who.login), rest...)
+// route returns the route that a command is sent by.
+func (s *session) route(c aichat.Command) aichat.Route {
+	return cmp.Or(s.Routes[c.Name], s.profile.Routes()[c.Name], c.Route)
 }
 
-// reach sends the first ping. Over TCP, one that gets no reply is for the checks
-// to explain.
-func (s *session) reach() error {
+// firstContact sends the first ping. If a TCP connection opens but no reply comes,
+// that is not an error here: the checks report it.
+func (s *session) firstContact() error {
 	s.firstPing = s.exchange(s.client, "AIPing", none)
 	if err := s.ctx.Err(); err != nil {
 		return err
 	}
-	if err := s.firstPing.err; err != nil && s.client.line == nil {
+	if err := s.firstPing.err; err != nil && s.client.connection == nil {
 		return fmt.Errorf("no connection to %s: %w", s.url.Host, redacted{err, s.redact(err.Error())})
 	}
 	return nil
@@ -212,10 +215,10 @@ func (s *session) redact(text string) string {
 }
 
 func (s *session) identities() []*identity {
-	if s.staff == nil {
+	if s.managerSession == nil {
 		return []*identity{s.client}
 	}
-	return []*identity{s.client, s.staff}
+	return []*identity{s.client, s.managerSession}
 }
 
 func (s *session) transport() string {
@@ -231,8 +234,8 @@ func (s *session) transport() string {
 func (s *session) stopped() error { return cmp.Or(s.ctx.Err(), s.stalled) }
 
 func (s *session) close() {
-	for _, l := range s.lines {
-		l.close()
+	for _, c := range s.connections {
+		c.close()
 	}
 	if s.http != nil {
 		s.http.CloseIdleConnections()
@@ -248,38 +251,38 @@ func (s *session) pause(d time.Duration) {
 	}
 }
 
-// What a check may need. Each skips it if that is lacking.
+// Each of these skips the check if what it needs is missing.
 
-func (s *session) needTCP()   { need(s.http == nil, "needs a TCP URL") }
-func (s *session) needREST()  { need(s.http != nil, "needs a REST URL") }
-func (s *session) needWrite() { need(s.Write, "needs --write") }
+func (s *session) needTCP()   { skipUnless(s.http == nil, "needs a TCP URL") }
+func (s *session) needREST()  { skipUnless(s.http != nil, "needs a REST URL") }
+func (s *session) needWrite() { skipUnless(s.Write, "needs --write") }
 
 func (s *session) needServer() {
-	need(s.ctx.Err() == nil, interrupted)
-	need(s.halted == "", "%s", s.halted)
-	need(s.stalled == nil, "%v", s.stalled)
+	skipUnless(s.ctx.Err() == nil, interrupted)
+	skipUnless(s.halted == "", "%s", s.halted)
+	skipUnless(s.stalled == nil, "%v", s.stalled)
 }
 
 func (s *session) manager() *identity {
-	need(s.staff != nil, "needs a manager's token")
-	need(!s.staff.refused, "the manager's token was refused")
-	return s.staff
+	skipUnless(s.managerSession != nil, "needs a manager's token")
+	skipUnless(!s.managerSession.refused, "the manager's token was refused")
+	return s.managerSession
 }
 
-// feed returns the line on which an identity's events come.
-func (s *session) feed(who *identity) *line {
+// feed returns the connection on which an identity's events come.
+func (s *session) feed(who *identity) *connection {
 	if s.http == nil {
 		s.call(who, "AIPing", none)
-		return who.line
+		return who.connection
 	}
 	s.needSocket()
 	return who.socket()
 }
 
 func (s *session) needSocket() {
-	need(s.EventsURL != "", "needs a REST URL and an events URL")
+	skipUnless(s.EventsURL != "", "needs a REST URL and an events URL")
 	s.needServer()
 }
 
-// absent returns an id that no record has.
-func (s *session) absent(prefix string) string { return prefix + s.nonce }
+// absentID returns an id that no record has.
+func (s *session) absentID(prefix string) string { return prefix + s.nonce }

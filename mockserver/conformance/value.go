@@ -13,14 +13,15 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/aichat/aichat/internal/frame"
+	"github.com/aichat/aichat/internal/jsonread"
 )
 
 // A value is JSON as it came, or nil where there was none. Its methods convert
 // nothing, and return zero for a value of another kind.
 type value []byte
 
-// fill puts the JSON of each argument in place of a question mark.
-func fill(template string, args ...any) (v value) {
+// jsonf puts the JSON of each argument in place of a question mark.
+func jsonf(template string, args ...any) (v value) {
 	for _, arg := range args {
 		before, after, _ := strings.Cut(template, "?")
 		encoded, ok := arg.(value)
@@ -39,18 +40,15 @@ func (v value) missing() bool { return len(v) == 0 || v.is(jx.Null) }
 
 func (v value) members() iter.Seq2[string, value] {
 	return func(yield func(string, value) bool) {
-		d := jx.DecodeBytes(v)
-		object, err := d.ObjIter()
-		for err == nil && object.Next() {
-			key := string(object.Key())
-			var raw jx.Raw
-			if raw, err = d.Raw(); err != nil || !yield(key, bytes.TrimSpace(raw)) {
+		for key, member := range jsonread.Members(v) {
+			if !yield(string(key), bytes.TrimSpace(member)) {
 				return
 			}
 		}
 	}
 }
 
+// get tells null from an absent member, which jsonread.Member does not.
 func (v value) get(name string) value {
 	for key, member := range v.members() {
 		if key == name {
@@ -61,7 +59,7 @@ func (v value) get(name string) value {
 }
 
 func (v value) list() (elements []value) {
-	_ = jx.DecodeBytes(v).Arr(func(d *jx.Decoder) error { // what is no array has no elements
+	_ = jx.DecodeBytes(v).Arr(func(d *jx.Decoder) error { // any other value has no elements
 		raw, err := d.Raw()
 		elements = append(elements, bytes.TrimSpace(raw))
 		return err
@@ -91,10 +89,7 @@ func (v value) rows() []value {
 	return rows
 }
 
-func (v value) text() string {
-	text, _ := jx.DecodeBytes(v).Str()
-	return text
-}
+func (v value) text() string { return jsonread.Unquote(v) }
 
 // str returns the text of an object's member.
 func (v value) str(name string) string { return v.get(name).text() }
@@ -115,7 +110,7 @@ func (v value) integer() (int64, bool) {
 	return n, err == nil
 }
 
-// plainNumber leaves out what would take long to expand.
+// plainNumber excludes huge exponents, which would take long to expand.
 var plainNumber = regexp.MustCompile(`^-?\d{1,50}(\.\d{1,50})?([eE][-+]?\d{1,2})?$`)
 
 func (v value) number() (decimal.Decimal, bool) {
@@ -126,7 +121,8 @@ func (v value) number() (decimal.Decimal, bool) {
 	return d, err == nil
 }
 
-// isTime reports whether the value is unix seconds, and not milliseconds. 0 is no time.
+// isTime reports whether the value is unix seconds, and not milliseconds. It accepts
+// 0, which means that there is no time.
 func (v value) isTime() bool {
 	n, ok := v.integer()
 	return ok && 0 <= n && n < 1e11
@@ -176,7 +172,7 @@ func (v value) keys() string {
 			keys = append(keys, hidden)
 			break
 		}
-		keys = append(keys, word(key))
+		keys = append(keys, safeName(key))
 	}
 	return "[" + strings.Join(keys, ", ") + "]"
 }
@@ -186,7 +182,7 @@ func (v value) name() string {
 	if !v.is(jx.String) {
 		return v.String()
 	}
-	return `"` + word(v.text()) + `"`
+	return `"` + safeName(v.text()) + `"`
 }
 
 const hidden = "…"
@@ -194,8 +190,9 @@ const hidden = "…"
 // A name has no digit and no space, so it is not a figure, an id or a sentence.
 var namePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z_.:-]{0,39}$`)
 
-// word is the one way for the server's text to enter a report.
-func word(text string) string {
+// safeName returns text if it looks like a name, and otherwise hides it. All of the
+// server's text goes through it before it enters a report.
+func safeName(text string) string {
 	if namePattern.MatchString(text) {
 		return text
 	}

@@ -18,11 +18,11 @@ import (
 	"github.com/aichat/aichat/mockserver/conformance"
 )
 
-// A breaker makes a server that breaks one rule, and has part of what the
+// A violation makes a server that breaks one rule, and has part of what the
 // report must then say came.
-type breaker struct {
+type violation struct {
 	got string
-	tweak
+	option
 }
 
 const (
@@ -32,23 +32,23 @@ const (
 	listAgents = "MngGetAIAgentsByFilter"
 )
 
-func breakers() map[string]breaker {
-	all := map[string]breaker{}
-	for _, group := range []map[string]breaker{wireBreakers, chatBreakers, eventBreakers, blockBreakers, managerBreakers, commandBreakers()} {
+func violations() map[string]violation {
+	all := map[string]violation{}
+	for _, group := range []map[string]violation{wireViolations, chatViolations, eventViolations, blockViolations, managerViolations, commandViolations()} {
 		maps.Copy(all, group)
 	}
 	return all
 }
 
-func TestEveryCheckHasABreaker(t *testing.T) {
-	assert.ElementsMatch(t, names(check(t, readOnly).Results), slices.Collect(maps.Keys(breakers())))
+func TestEveryCheckHasAViolation(t *testing.T) {
+	assert.ElementsMatch(t, names(check(t, readOnly).Results), slices.Collect(maps.Keys(violations())))
 }
 
 func TestEachCheckAloneDiffersOnAServerThatBreaksItsRule(t *testing.T) {
-	for name, b := range breakers() {
+	for name, b := range violations() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			report := check(t, b.tweak)
+			report := check(t, b.option)
 			r := result(t, report, name)
 			assert.Equal(t, []string{name}, names(report.With(conformance.Differs)), "%v\n%v", r, report.With(conformance.Differs))
 			assert.Contains(t, r.Got, b.got)
@@ -60,14 +60,14 @@ func TestEachCheckAloneDiffersOnAServerThatBreaksItsRule(t *testing.T) {
 	}
 }
 
-func moved(command, method, path string) tweak {
-	return func(r *rig) { r.options.Routes = map[string]aichat.Route{command: {Method: method, Path: path}} }
+func moved(command, method, path string) option {
+	return func(r *fixture) { r.options.Routes = map[string]aichat.Route{command: {Method: method, Path: path}} }
 }
 
-func bearer(r *rig) { r.options.AuthScheme = "Bearer" }
+func bearer(r *fixture) { r.options.AuthScheme = "Bearer" }
 
 // asManager lets a client do a command as if it were the manager.
-func asManager(command string) tweak {
+func asManager(command string) option {
 	return onRequest(func(req *mockserver.Request) {
 		if req.Login != 0 && req.Command == command {
 			req.Login, req.Manager = 0, "someone"
@@ -75,7 +75,7 @@ func asManager(command string) tweak {
 	})
 }
 
-var wireBreakers = map[string]breaker{
+var wireViolations = map[string]violation{
 	"tcp/framing":      {"no whole frame", received(replace("\r\n", "\n"))},
 	"tcp/envelope":     {"[id, status, data]", received(replace(`"extID"`, `"id"`))},
 	"tcp/token":        {"AIPing answered 401", sent(replace("__token", "token"))},
@@ -91,20 +91,20 @@ var wireBreakers = map[string]breaker{
 	"tcp/ping-identifies":   {"no event", eventsOnlyAfterAsking},
 	"tcp/shared-connection": {"of the first user's run", noEventsOnSharedConnections},
 
-	"rest/authorization": {"taken with the scheme Bearer", both(over("rest"), bearer)},
-	"rest/no-envelope": {"[status, data]", both(over("rest"), onReply("", func(_ mockserver.Request, reply *aichat.Reply) {
+	"rest/authorization": {"taken with the scheme Bearer", combine(over("rest"), bearer)},
+	"rest/no-envelope": {"[status, data]", combine(over("rest"), onReply("", func(_ mockserver.Request, reply *aichat.Reply) {
 		reply.Status, reply.Data = 200, fmt.Appendf(nil, `{"status":%d,"data":%s}`, reply.Status, reply.Data)
 	}))},
-	"rest/acknowledgement":  {"[deleted]", both(over("rest"), replies("AIChatDeleteConversation", rename("data", "deleted")))},
-	"rest/documented-route": {"405 for AIChatGetConversation", both(over("rest"), moved(getHistory, "GET", "ai/history"))},
-	"rest/routes":           {"404 for AIChatGetRun at GET ai/chat/run", both(over("rest"), moved(getRun, "GET", "ai/runs/{runId}"))},
+	"rest/acknowledgement":  {"[deleted]", combine(over("rest"), replies("AIChatDeleteConversation", rename("data", "deleted")))},
+	"rest/documented-route": {"405 for AIChatGetConversation", combine(over("rest"), moved(getHistory, "GET", "ai/history"))},
+	"rest/routes":           {"404 for AIChatGetRun at GET ai/chat/run", combine(over("rest"), moved(getRun, "GET", "ai/runs/{runId}"))},
 
-	"ws/upgrade":        {"503", both(over("rest+ws"), fault(mockserver.Fault{Action: mockserver.RefuseWebSocket, Count: mockserver.Always}))},
-	"ws/authorization":  {"no success", both(over("rest+ws"), received(replace(`"success":true`, `"success":0   `)))},
-	"ws/account-switch": {"PERMISSION_DENIED", both(over("rest+ws"), func(r *rig) { r.config.Login = mockserver.Client2Login })},
-	"ws/pong":           {"no pong", both(over("rest+ws"), received(replace("\x04pong", "\x04PONG")))},
-	"ws/bad-token":      {"success for a token", both(over("rest+ws"), received(replace(`"success":false`, `"success":true `)))},
-	"ws/events":         {"no event", both(over("rest+ws"), fault(mockserver.Fault{Action: mockserver.MuteWebSocket, Count: mockserver.Always}))},
+	"ws/upgrade":        {"503", combine(over("rest+ws"), fault(mockserver.Fault{Action: mockserver.RefuseWebSocket, Count: mockserver.Always}))},
+	"ws/authorization":  {"no success", combine(over("rest+ws"), received(replace(`"success":true`, `"success":0   `)))},
+	"ws/account-switch": {"PERMISSION_DENIED", combine(over("rest+ws"), func(r *fixture) { r.config.Login = mockserver.Client2Login })},
+	"ws/pong":           {"no pong", combine(over("rest+ws"), received(replace("\x04pong", "\x04PONG")))},
+	"ws/bad-token":      {"success for a token", combine(over("rest+ws"), received(replace(`"success":false`, `"success":true `)))},
+	"ws/events":         {"no event", combine(over("rest+ws"), fault(mockserver.Fault{Action: mockserver.MuteWebSocket, Count: mockserver.Always}))},
 
 	"errors/unauthorized":  {"403", refusals("", 401, 403, "PERMISSION_DENIED")},
 	"errors/invalid":       {"422", refusals("", 400, 422, "INVALID_DATA")},
@@ -121,7 +121,7 @@ var wireBreakers = map[string]breaker{
 	"scope/manager-commands": {"MngGetAIModels answered 200", asManager("MngGetAIModels")},
 	"scope/records":          {"AIChatGetRun answered 200", refusals(getRun, 403, 200, "")},
 	"scope/agents":           {"such an agent", asManager("AIGetAgents")},
-	"scope/conversations": {"the manager's conversation", func(r *rig) {
+	"scope/conversations": {"the manager's conversation", func(r *fixture) {
 		replies("AIChatGetConversations", func(page object) {
 			if theirs := r.server.Snapshot().Conversations; len(theirs) > 0 && theirs[len(theirs)-1].Manager != "" {
 				in("rows", set("title", theirs[len(theirs)-1].Title))(page)
@@ -132,18 +132,18 @@ var wireBreakers = map[string]breaker{
 
 func completed(change func(object)) func(object) { return when("state", "completed", change) }
 
-var chatBreakers = map[string]breaker{
+var chatViolations = map[string]violation{
 	"run/receipt": {`"accepted"`, replies(send, set("state", "accepted"))},
 	"run/ids":     {"a message's id", replies(send, set("messageId", "17"))},
 	"run/states":  {`"stopped"`, replies(getRun, when("state", "cancelled", set("state", "stopped")))},
-	"run/completes": {`still "running" after 5s`, both(
-		func(r *rig) { r.config.AnswerTimeout = 5 * time.Second }, script(mockserver.Script{Match: "leverage", HoldAfter: new(1)}))},
+	"run/completes": {`still "running" after 5s`, combine(
+		func(r *fixture) { r.config.AnswerTimeout = 5 * time.Second }, script(mockserver.Script{Match: "leverage", HoldAfter: new(1)}))},
 	"run/content":            {"runId, state, text, usage]", replies(getRun, rename("content", "text"))},
 	"run/blocks":             {`null in "blocks"`, replies(getRun, func(o object) { o["blocks"] = map[bool]any{true: o["blocks"]}[len(objects(o["blocks"])) > 0] })},
 	"run/usage":              {"tokens", replies(getRun, rename("usage", "tokens"))},
 	"run/unfinished-content": {"does not start with", replies(getRun, when("state", "running", set("content", "Thinking")))},
 	"run/answer-message":     {"another id", replies(getRun, completed(set("answerMessageId", "msg_other")))},
-	"run/failed": {"reason", both(
+	"run/failed": {"reason", combine(
 		script(mockserver.Script{Match: "leverage", ErrorCode: "AI_MODEL_DOWN"}), replies(getRun, rename("errorCode", "reason")))},
 	"run/busy":       {"409 AI_BUSY", refusals(send, 409, 409, "AI_BUSY")},
 	"run/idempotent": {`"idempotent" is not true`, replies(send, set("idempotent", false))},
@@ -170,25 +170,25 @@ var chatBreakers = map[string]breaker{
 	"knowledge/limit":        {"limit of 1", requests("AIKnowledgeSearch", drop("limit"))},
 }
 
-var eventBreakers = map[string]breaker{
+var eventViolations = map[string]violation{
 	"events/envelope":     {`"created_at"`, events("", set("created_at", 1789080000000))},
 	"events/ids":          {"twice", events("", set("event_id", "evt-same"))},
 	"events/types":        {"ai.run.thinking", events("started", set("type", "ai.run.thinking"))},
 	"events/delta-fields": {"sequence, text]", events("delta", in("data", rename("delta", "text")))},
 	"events/run-fields":   {"ai.run.started", events("started", in("data", drop("conversationId")))},
 	"events/sequence":     {"skip", fault(mockserver.Fault{Action: mockserver.Drop, Delta: 2})},
-	"events/order":        {"queued, tool.started", both(deltaSequence, noEvents("started"))},
+	"events/order":        {"queued, tool.started", combine(deltaSequence, noEvents("started"))},
 	"events/deltas":       {"another text", script(mockserver.Script{Deltas: []string{"One ", "thing."}, Content: "Another."})},
 	"events/tool":         {"name", events("tool.", in("data", rename("tool", "name")))},
-	"events/blocks-order": {"delta, completed, blocks", both(deltaSequence, fault(mockserver.Fault{Action: mockserver.Swap, Event: "ai.run.blocks", Count: mockserver.Always}))},
+	"events/blocks-order": {"delta, completed, blocks", combine(deltaSequence, fault(mockserver.Fault{Action: mockserver.Swap, Event: "ai.run.blocks", Count: mockserver.Always}))},
 	"events/blocks":       {"items", events("blocks", in("data", rename("blocks", "items")))},
 	"events/completed":    {"summary", events("completed", in("data", rename("preview", "summary")))},
-	"events/preview": {`the full text in "preview"`, both(
+	"events/preview": {`the full text in "preview"`, combine(
 		script(mockserver.Script{Deltas: []string{longText}}), events("completed", in("data", set("preview", longText))))},
 	"events/cancelled": {"queued", noEvents("cancelled")},
-	"events/failed": {"[code, conversationId", both(
+	"events/failed": {"[code, conversationId", combine(
 		script(mockserver.Script{Match: "leverage", ErrorCode: "AI_MODEL_DOWN"}), events("failed", in("data", rename("errorCode", "code"))))},
-	"events/scope": {"the client's run on the manager's", func(r *rig) {
+	"events/scope": {"the client's run on the manager's", func(r *fixture) {
 		var first sync.Once
 		var clients json.RawMessage
 		onEvent("queued", func(frame json.RawMessage) frames {
@@ -205,11 +205,11 @@ var eventBreakers = map[string]breaker{
 
 var longText = strings.Repeat("Long. ", 100)
 
-func from(source string, change func(object)) tweak {
+func from(source string, change func(object)) option {
 	return blocksOf("table", when("source", source, change))
 }
 
-var blockBreakers = map[string]breaker{
+var blockViolations = map[string]violation{
 	"blocks/header":       {"the metrics of get_account_balance", blocksOf("metrics", drop("titleKey"))},
 	"blocks/fields":       {`no "labelKey"`, blocksOf("table", in("columns", drop("labelKey")))},
 	"blocks/formats":      {`"currency"`, blocksOf("metrics", in("items", when("format", "money", set("format", "currency"))))},
@@ -217,7 +217,7 @@ var blockBreakers = map[string]breaker{
 	"blocks/currency":     {`"margin_level"`, blocksOf("metrics", in("items", set("currency", "USD")))},
 	"blocks/empty-column": {`the column "volume"`, blocksOf("table", in("rows", set("volume", nil)))},
 	"blocks/count":        {"more than 3", blockLists(func(list []object) []object { return slices.Repeat(list, 2) })},
-	"blocks/rows":         {"more than 50", func(r *rig) { r.options.Limits.MaxBlockRows = 60 }},
+	"blocks/rows":         {"more than 50", func(r *fixture) { r.options.Limits.MaxBlockRows = 60 }},
 	"blocks/truncated": {`"total"`, from("get_open_trades", func(b object) {
 		b["truncated"] = object{"shown": len(objects(b["rows"])), "total": len(objects(b["rows"]))}
 	})},
@@ -226,7 +226,7 @@ var blockBreakers = map[string]breaker{
 	"blocks/series-keys":       {`"profit"`, blocksOf("series", in("points", set("profit", 1)))},
 	"blocks/series-length":     {"the series of get_trades_history", blocksOf("series", func(b object) { b["points"] = b["points"].([]any)[:1] })},
 	"blocks/markup":            {"a tag in a block", blocksOf("metrics", set("title", "<b>State</b>"))},
-	"blocks/by-tool": {"the metrics of get_account_info", both(
+	"blocks/by-tool": {"the metrics of get_account_info", combine(
 		blocksOf("metrics", set("source", "get_account_info")),
 		received(replace(`"tool":"get_account_balance"`, `"tool":"get_account_info"`)))},
 	"blocks/from-tools":    {"no event says", events("tool.", in("data", set("tool", "get_symbol")))},
@@ -241,7 +241,7 @@ var blockBreakers = map[string]breaker{
 }
 
 // terms changes each term of a filter's clause.
-func terms(command, clause string, change func(term []any)) tweak {
+func terms(command, clause string, change func(term []any)) option {
 	return requests(command, func(o object) {
 		list, _ := o[clause].([]any)
 		for _, term := range list {
@@ -258,7 +258,7 @@ func operator(from, to string) func([]any) {
 	}
 }
 
-var managerBreakers = map[string]breaker{
+var managerViolations = map[string]violation{
 	"records/create": {`a binding with another "enabled"`, requests("MngAddAIWorkflowBinding", set("enabled", true))},
 	"records/update": {`agent with another "description"`, requests("MngUpdateAIAgent", set("description", ""))},
 	"records/delete": {"a deleted conversation in its list", onRequest(func(req *mockserver.Request) {
@@ -303,9 +303,9 @@ var managerBreakers = map[string]breaker{
 	"filter/count":           {"another number", replies(listAgents, func(o object) { o["count"] = len(objects(o["rows"])) })},
 }
 
-// commandBreakers gives one field of each command's reply another name.
-func commandBreakers() map[string]breaker {
-	all := map[string]breaker{}
+// commandViolations gives one field of each command's reply another name.
+func commandViolations() map[string]violation {
+	all := map[string]violation{}
 	for line := range strings.SplitSeq(strings.TrimSpace(`
 		AIPing time; AIHealth activeRuns; AIGetAgents rows.name; AIKnowledgeSearch rows.score; AIFeedbackAdd feedbackId
 		AIChatCreateConversation createdAt; AIChatGetConversations rows.archived; AIChatGetConversation messages.createdAt
@@ -323,14 +323,14 @@ func commandBreakers() map[string]breaker {
 			if outer, inner, nested := strings.Cut(field, "."); nested {
 				field, change = inner, in(outer, rename(inner, "renamed"))
 			}
-			all["command/"+command] = breaker{`has no "` + field + `"`, both(replies(command, change), func(r *rig) { r.config.ReloadKnowledge = true })}
+			all["command/"+command] = violation{`has no "` + field + `"`, combine(replies(command, change), func(r *fixture) { r.config.ReloadKnowledge = true })}
 		}
 	}
 	for _, command := range []string{"AIChatDeleteConversation", "MngDeleteAIAgent", "MngDeleteAIPromptTemplate", "MngDeleteAIWorkflowBinding"} {
-		all["command/"+command] = breaker{"500 INTERNAL_ERROR", refusals(command, 200, 500, "INTERNAL_ERROR")}
+		all["command/"+command] = violation{"500 INTERNAL_ERROR", refusals(command, 200, 500, "INTERNAL_ERROR")}
 	}
 	for _, command := range []string{"MngApproveAINotification", "MngRejectAINotification", "MngRetryAINotification"} {
-		all["command/"+command] = breaker{"400 INVALID_DATA", requests(command, rename("notificationId", "id"))}
+		all["command/"+command] = violation{"400 INVALID_DATA", requests(command, rename("notificationId", "id"))}
 	}
 	return all
 }

@@ -21,6 +21,9 @@ import (
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/internal/frame"
+	"github.com/aichat/aichat/internal/link"
+	"github.com/aichat/aichat/internal/spelling"
+	"github.com/aichat/aichat/internal/version"
 )
 
 var (
@@ -29,8 +32,9 @@ var (
 	errTooLarge = fmt.Errorf("the reply is over %d MiB", frame.MaxSize>>20)
 )
 
-// explain puts a failure in our own words, for a library's may quote the server.
-func explain(err error) string {
+// describeFailure puts a failure in our own words, because a library's message may
+// quote the server.
+func describeFailure(err error) string {
 	timeout, isNetwork := errors.AsType[net.Error](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
@@ -44,8 +48,8 @@ func explain(err error) string {
 	return "the connection failed"
 }
 
-// dialTCP opens a line that is closed with the session.
-func (s *session) dialTCP(ctx context.Context) (*line, error) {
+// dialTCP opens a connection that is closed with the session.
+func (s *session) dialTCP(ctx context.Context) (*connection, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
 	conn, err := s.Dial(ctx, "tcp", s.url.Host)
@@ -69,19 +73,18 @@ func (s *session) dialTCP(ctx context.Context) (*line, error) {
 		_, err := conn.Write(data)
 		return err
 	}
-	l := newLine(socket, write, func(l *line) {
+	c := s.newConnection(socket, write, func(c *connection) {
 		splitter := frame.Splitter{
 			Limit:     frame.MaxSize,
-			Frame:     func(data []byte) { l.take(data) },
-			Oversized: func([]byte, bool) { l.update(func(h *heard) { h.lossy = true }) },
+			Frame:     func(data []byte) { c.receive(data) },
+			Oversized: func([]byte, bool) { c.update(func(t *traffic) { t.lossy = true }) },
 		}
 		_ = splitter.Run(conn) // until the connection ends
 	})
-	s.lines = append(s.lines, l)
-	return l, nil
+	return c, nil
 }
 
-// tlsConfig returns a copy, for net/http adds to the one that it is given.
+// tlsConfig returns a copy, because net/http adds to the one that it is given.
 func (s *session) tlsConfig() *tls.Config {
 	config := cmp.Or(s.TLS, new(tls.Config)).Clone()
 	config.NextProtos = nil // h2 has no upgrade to a WebSocket
@@ -96,30 +99,30 @@ type request struct {
 
 func newRequest(who *identity, command string, data value) request {
 	id := rand.Text()[:12]
-	return request{id, fill(`{"command":?,"extID":?,"data":?,"__token":?}`+frame.Terminator, command, id, who.withLogin(data), who.token)}
+	return request{id, jsonf(`{"command":?,"extID":?,"data":?,"__token":?}`+frame.Terminator, command, id, value(link.WithLogin(data, who.login)), who.token)}
 }
 
 // roundTrip sends requests in one write, and returns the frames that answer them.
-func (l *line) roundTrip(ctx context.Context, timeout time.Duration, requests ...request) (replies []value, err error) {
+func (c *connection) roundTrip(ctx context.Context, timeout time.Duration, requests ...request) (replies []value, err error) {
 	var data []byte
-	l.update(func(h *heard) {
-		clear(h.replies)
+	c.update(func(t *traffic) {
+		clear(t.replies)
 		for _, r := range requests {
-			h.replies[r.extID], data = nil, append(data, r.frame...)
+			t.replies[r.extID], data = nil, append(data, r.frame...)
 		}
 	})
-	if err := l.write(data); err != nil {
+	if err := c.write(data); err != nil {
 		return nil, err
 	}
 	for _, r := range requests {
 		var reply value
-		l.wait(ctx, timeout, func(h *heard) bool { reply = h.replies[r.extID]; return reply != nil })
+		c.wait(ctx, timeout, func(t *traffic) bool { reply = t.replies[r.extID]; return reply != nil })
 		switch {
 		case reply != nil:
 			replies = append(replies, reply)
-		case l.sofar().lossy:
+		case c.snapshot().lossy:
 			return nil, errTooLarge
-		case l.ended():
+		case c.ended():
 			return nil, errClosed
 		default:
 			return nil, context.DeadlineExceeded
@@ -128,16 +131,16 @@ func (l *line) roundTrip(ctx context.Context, timeout time.Duration, requests ..
 	return replies, nil
 }
 
-// overTCP answers an identity's requests on its own line, which it dials again
-// if that has ended.
+// overTCP sends an identity's requests on its own connection, which it dials again if
+// it has ended.
 func (s *session) overTCP(who *identity) aichat.Handler {
 	return func(ctx context.Context, req *aichat.Request) (_ *aichat.Reply, err error) {
-		if who.line == nil || who.line.ended() || who.line.sofar().lossy {
-			if who.line, err = s.dialTCP(ctx); err != nil {
+		if who.connection == nil || who.connection.ended() || who.connection.snapshot().lossy {
+			if who.connection, err = s.dialTCP(ctx); err != nil {
 				return nil, err
 			}
 		}
-		frames, err := who.line.roundTrip(ctx, s.Timeout, newRequest(who, req.Command, value(req.Data)))
+		frames, err := who.connection.roundTrip(ctx, s.Timeout, newRequest(who, req.Command, value(req.Data)))
 		if err != nil {
 			return nil, err
 		}
@@ -146,17 +149,21 @@ func (s *session) overTCP(who *identity) aichat.Handler {
 	}
 }
 
-// overHTTP uses the round tripper itself, so a redirect is only ever reported.
+// overHTTP calls the round tripper directly, so that a redirect is reported and never
+// followed.
 func (s *session) overHTTP(who *identity, scheme string) aichat.Handler {
 	authorization := strings.TrimSpace(strings.TrimSpace(scheme) + " " + who.token)
 	return func(ctx context.Context, req *aichat.Request) (*aichat.Reply, error) {
-		route := cmp.Or(s.Routes[req.Command], req.Route)
-		method, target, body := layOut(route, who.withLogin(value(req.Data)))
+		route := req.Route
+		if override, ok := s.Routes[req.Command]; ok {
+			route = s.profile.Route(req.Command, override)
+		}
+		method, target, body := toHTTP(route, link.WithLogin(req.Data, who.login), s.getBody)
 		r, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(s.url.String(), "/")+target, bytes.NewReader(body))
 		if err != nil {
 			return nil, fmt.Errorf("the route %v makes no URL", route)
 		}
-		r.Header = http.Header{"Authorization": {authorization}, "Accept": {"application/json"}}
+		r.Header = http.Header{"Authorization": {authorization}, "Accept": {"application/json"}, "User-Agent": {version.UserAgent()}}
 		if body != nil {
 			r.Header.Set("Content-Type", "application/json")
 		}
@@ -173,10 +180,10 @@ func (s *session) overHTTP(who *identity, scheme string) aichat.Handler {
 	}
 }
 
-// layOut puts each field in the path if the route names it, and otherwise in the
-// query of a GET or a DELETE, or in the body. As in the SDK, a GET with nested
-// fields has them in both.
-func layOut(route aichat.Route, data value) (method, target string, body []byte) {
+// toHTTP puts each field in the path if the route names it. The other fields go in the
+// query of a GET or a DELETE, and otherwise in the body. As in the SDK, a GET may have
+// them in both.
+func toHTTP(route aichat.Route, data value, getBody string) (method, target string, body []byte) {
 	method, target = strings.ToUpper(route.Method), "/"+strings.TrimPrefix(route.Path, "/")
 	query := url.Values{}
 	var rest jx.Encoder
@@ -199,7 +206,7 @@ func layOut(route aichat.Route, data value) (method, target string, body []byte)
 	if len(query) > 0 {
 		target += "?" + strings.ReplaceAll(query.Encode(), "+", "%20")
 	}
-	if method == http.MethodGet && nested {
+	if method == http.MethodGet && (getBody == spelling.GetBodyAlways || getBody == "" && nested) {
 		body = rest.Bytes()
 	}
 	return method, target, body
@@ -220,50 +227,51 @@ func flatten(query url.Values, key string, v value) {
 
 // openSocket opens a WebSocket that is closed with the session, sends messages
 // and a ping, and gives the server a while to answer that.
-func (s *session) openSocket(messages ...value) *line {
+func (s *session) openSocket(messages ...value) *connection {
 	ctx, cancel := context.WithTimeout(s.ctx, s.Timeout)
 	defer cancel()
-	keep := func() bool { return false }
+	stopClosing := func() bool { return false }
 	dialer := websocket.Dialer{
 		TLSClientConfig: s.tlsConfig(), Proxy: s.http.Proxy,
 		NetDialContext: func(_ context.Context, network, address string) (net.Conn, error) {
 			conn, err := s.Dial(ctx, network, address)
 			if err == nil { // gorilla ignores cancellation while it waits for the upgrade
-				keep = context.AfterFunc(ctx, func() { conn.Close() })
+				stopClosing = context.AfterFunc(ctx, func() { conn.Close() })
 			}
 			return conn, err
 		},
 	}
 	ws, resp, err := dialer.DialContext(ctx, s.EventsURL, nil) //nolint:bodyclose // gorilla has read it
-	switch keep(); {
+	stopClosing()
+	switch {
 	case err != nil && resp != nil:
 		skip("the WebSocket was refused with status %d", resp.StatusCode)
 	case err != nil:
-		skip("the WebSocket did not open: %s", explain(err))
+		skip("the WebSocket did not open: %s", describeFailure(err))
 	}
 	ws.SetReadLimit(frame.MaxSize)
 	write := func(data []byte) error {
 		return errors.Join(ws.SetWriteDeadline(time.Now().Add(s.Timeout)), ws.WriteMessage(websocket.TextMessage, data))
 	}
-	l := newLine(ws, write, func(l *line) {
+	c := s.newConnection(ws, write, func(c *connection) {
 		for {
 			_, message, err := ws.ReadMessage()
-			switch message = bytes.TrimSpace(message); {
+			message = bytes.TrimSpace(message)
+			switch {
 			case err != nil:
 				return
 			case string(message) == "pong":
-				l.update(func(h *heard) { h.pongs++ })
+				c.update(func(t *traffic) { t.pongs++ })
 			case len(message) > 0:
-				l.take(message)
+				c.receive(message)
 			}
 		}
 	})
-	s.lines = append(s.lines, l)
 	for _, message := range append(messages, value("ping")) {
-		_ = l.write(message) // a server that hangs up shows in what it did not say
+		_ = c.write(message) // if the server has hung up, the checks will miss its answers
 	}
-	l.wait(s.ctx, eventWait, func(h *heard) bool { return h.pongs > 0 })
+	c.wait(s.ctx, eventWait, func(t *traffic) bool { return t.pongs > 0 })
 	// A server may answer the ping before it has looked the token up.
-	l.wait(s.ctx, settleTime, func(h *heard) bool { return h.authorization != nil })
-	return l
+	c.wait(s.ctx, settleTime, func(t *traffic) bool { return t.authorization != nil })
+	return c
 }

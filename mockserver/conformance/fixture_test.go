@@ -18,9 +18,9 @@ import (
 	"github.com/aichat/aichat/mockserver/conformance"
 )
 
-// A rig is a mock in memory and a configuration for it. By default that is
+// A fixture is a mock in memory and a configuration for it. By default that is
 // TCP, with both tokens and leave to write.
-type rig struct {
+type fixture struct {
 	options   mockserver.Options
 	config    conformance.Config
 	transport string
@@ -29,44 +29,46 @@ type rig struct {
 	server    *mockserver.Server
 }
 
-// A tweak changes a rig before it starts.
-type tweak func(*rig)
+// An option changes a fixture before it starts.
+type option func(*fixture)
 
 var transports = []string{"tcp", "rest", "rest+ws"}
 
-func over(transport string) tweak           { return func(r *rig) { r.transport = transport } }
-func seed(f func(*mockserver.Server)) tweak { return func(r *rig) { r.seeds = append(r.seeds, f) } }
+func over(transport string) option { return func(r *fixture) { r.transport = transport } }
+func seed(f func(*mockserver.Server)) option {
+	return func(r *fixture) { r.seeds = append(r.seeds, f) }
+}
 
-func readOnly(r *rig) { r.config.Write = false }
+func readOnly(r *fixture) { r.config.Write = false }
 
 // deltaSequence lets other events be added, dropped or moved without leaving a hole.
-func deltaSequence(r *rig) { r.options.Dialect.DeltaSequence = true }
+func deltaSequence(r *fixture) { r.options.Dialect.DeltaSequence = true }
 
-func both(tweaks ...tweak) tweak {
-	return func(r *rig) {
-		for _, t := range tweaks {
+func combine(options ...option) option {
+	return func(r *fixture) {
+		for _, t := range options {
 			t(r)
 		}
 	}
 }
 
-func fault(f mockserver.Fault) tweak { return seed(func(s *mockserver.Server) { s.AddFault(f) }) }
+func fault(f mockserver.Fault) option { return seed(func(s *mockserver.Server) { s.AddFault(f) }) }
 
-func script(script mockserver.Script) tweak {
+func script(script mockserver.Script) option {
 	return seed(func(s *mockserver.Server) { s.AddScript(script) })
 }
 
 // start must be called in a bubble.
-func start(t *testing.T, tweaks ...tweak) *rig {
+func start(t *testing.T, options ...option) *fixture {
 	t.Helper()
-	r := &rig{
+	r := &fixture{
 		transport: "tcp",
-		options:   mockserver.Options{InMemory: true, Pace: 20 * time.Millisecond, Now: seasonedClock},
+		options:   mockserver.Options{InMemory: true, Pace: 20 * time.Millisecond, Now: presentDayClock},
 		config: conformance.Config{
 			Token: aichat.StaticToken(mockserver.ClientToken), ManagerToken: aichat.StaticToken(mockserver.ManagerToken), Write: true,
 		},
 	}
-	both(tweaks...)(r)
+	combine(options...)(r)
 	r.server = mockserver.Start(t, r.options)
 	r.server.FillQueue(3)
 	for _, seed := range r.seeds {
@@ -89,20 +91,20 @@ func start(t *testing.T, tweaks ...tweak) *rig {
 	return r
 }
 
-// seasonedClock moves a bubble's clock out of the year 2000.
-func seasonedClock() time.Time { return time.Now().AddDate(26, 0, 0) }
+// presentDayClock moves a bubble's clock out of the year 2000.
+func presentDayClock() time.Time { return time.Now().AddDate(26, 0, 0) }
 
-func (r *rig) run(t *testing.T) *conformance.Report {
+func (r *fixture) run(t *testing.T) *conformance.Report {
 	t.Helper()
 	report, err := conformance.Run(t.Context(), r.config)
 	require.NoError(t, err)
 	return report
 }
 
-// check runs the suite against a rig of its own.
-func check(t *testing.T, tweaks ...tweak) (report *conformance.Report) {
+// check runs the suite against a fixture of its own.
+func check(t *testing.T, options ...option) (report *conformance.Report) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) { report = start(t, tweaks...).run(t) })
+	synctest.Test(t, func(t *testing.T) { report = start(t, options...).run(t) })
 	return report
 }
 
@@ -120,13 +122,14 @@ func result(t *testing.T, report *conformance.Report, name string) conformance.R
 	return report.Results[i]
 }
 
-// An object is any JSON object, for a tweak to change.
+// An object is any JSON object, for an option to change.
 type object = map[string]any
 
 func edit(data []byte, change func(object)) []byte {
 	var o object
 	d := json.NewDecoder(bytes.NewReader(data))
-	if d.UseNumber(); d.Decode(&o) != nil {
+	d.UseNumber()
+	if d.Decode(&o) != nil {
 		return data
 	}
 	change(o)
@@ -176,8 +179,8 @@ func in(key string, change func(object)) func(object) {
 }
 
 // onReply takes an empty command for any.
-func onReply(command string, change func(mockserver.Request, *aichat.Reply)) tweak {
-	return func(r *rig) {
+func onReply(command string, change func(mockserver.Request, *aichat.Reply)) option {
+	return func(r *fixture) {
 		before := r.options.Hooks.Reply
 		r.options.Hooks.Reply = func(req mockserver.Request, reply *aichat.Reply) {
 			if before != nil {
@@ -190,7 +193,7 @@ func onReply(command string, change func(mockserver.Request, *aichat.Reply)) twe
 	}
 }
 
-func replies(command string, change func(object)) tweak {
+func replies(command string, change func(object)) option {
 	return onReply(command, func(_ mockserver.Request, reply *aichat.Reply) {
 		if reply.Status == 200 {
 			reply.Data = edit(reply.Data, change)
@@ -199,7 +202,7 @@ func replies(command string, change func(object)) tweak {
 }
 
 // refusals gives another status and code to the replies of a status.
-func refusals(command string, from, to int, code string) tweak {
+func refusals(command string, from, to int, code string) option {
 	return onReply(command, func(_ mockserver.Request, reply *aichat.Reply) {
 		if reply.Status == from {
 			reply.Status, reply.Data = to, []byte(`{"error":"`+code+`"}`)
@@ -207,11 +210,11 @@ func refusals(command string, from, to int, code string) tweak {
 	})
 }
 
-func onRequest(change func(*mockserver.Request)) tweak {
-	return func(r *rig) { r.options.Hooks.Request = change }
+func onRequest(change func(*mockserver.Request)) option {
+	return func(r *fixture) { r.options.Hooks.Request = change }
 }
 
-func requests(command string, change func(object)) tweak {
+func requests(command string, change func(object)) option {
 	return onRequest(func(req *mockserver.Request) {
 		if command == "" || command == req.Command {
 			req.Data = edit(req.Data, change)
@@ -222,8 +225,8 @@ func requests(command string, change func(object)) tweak {
 type frames = []json.RawMessage
 
 // onEvent takes an empty type for any, and otherwise what follows "ai.run.".
-func onEvent(kind string, change func(json.RawMessage) frames) tweak {
-	return func(r *rig) {
+func onEvent(kind string, change func(json.RawMessage) frames) option {
+	return func(r *fixture) {
 		r.options.Hooks.Event = func(frame json.RawMessage) frames {
 			if !bytes.Contains(frame, []byte(`"type":"ai.run.`+kind)) {
 				return frames{frame}
@@ -233,26 +236,26 @@ func onEvent(kind string, change func(json.RawMessage) frames) tweak {
 	}
 }
 
-func events(kind string, change func(object)) tweak {
+func events(kind string, change func(object)) option {
 	return onEvent(kind, func(frame json.RawMessage) frames { return frames{edit(frame, change)} })
 }
 
-func noEvents(kind string) tweak { return onEvent(kind, func(json.RawMessage) frames { return nil }) }
+func noEvents(kind string) option { return onEvent(kind, func(json.RawMessage) frames { return nil }) }
 
 // blockLists changes an answer's blocks alike in the run, the message and the event.
-func blockLists(change func([]object) []object) tweak {
+func blockLists(change func([]object) []object) option {
 	holder := func(o object) {
 		if list := objects(o["blocks"]); len(list) > 0 {
 			o["blocks"] = change(list)
 		}
 	}
-	return both(
+	return combine(
 		replies("AIChatGetRun", holder), replies("AIChatGetConversation", in("messages", in("metadata", holder))), events("blocks", in("data", holder)),
 	)
 }
 
 // blocksOf changes the blocks of a type.
-func blocksOf(kind string, change func(object)) tweak {
+func blocksOf(kind string, change func(object)) option {
 	return blockLists(func(list []object) []object {
 		for _, b := range list {
 			when("type", kind, change)(b)
@@ -272,7 +275,8 @@ func (c *tampered) Read(p []byte) (int, error) {
 	for c.read != nil && len(c.held) == 0 {
 		buf := make([]byte, 64<<10)
 		n, err := c.Conn.Read(buf)
-		if c.held = c.read(buf[:n]); err != nil {
+		c.held = c.read(buf[:n])
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -297,16 +301,16 @@ func replace(from, to string) func([]byte) []byte {
 	return func(data []byte) []byte { return bytes.ReplaceAll(data, []byte(from), []byte(to)) }
 }
 
-func received(change func([]byte) []byte) tweak {
-	return func(r *rig) { r.wrap = func(c net.Conn) net.Conn { return &tampered{Conn: c, read: change} } }
+func received(change func([]byte) []byte) option {
+	return func(r *fixture) { r.wrap = func(c net.Conn) net.Conn { return &tampered{Conn: c, read: change} } }
 }
 
-func sent(change func([]byte) []byte) tweak {
-	return func(r *rig) { r.wrap = func(c net.Conn) net.Conn { return &tampered{Conn: c, write: change} } }
+func sent(change func([]byte) []byte) option {
+	return func(r *fixture) { r.wrap = func(c net.Conn) net.Conn { return &tampered{Conn: c, write: change} } }
 }
 
 // eventsOnlyAfterAsking hides events from a connection that has only pinged.
-func eventsOnlyAfterAsking(r *rig) {
+func eventsOnlyAfterAsking(r *fixture) {
 	r.wrap = func(conn net.Conn) net.Conn {
 		var asked atomic.Bool
 		return &tampered{
@@ -326,7 +330,7 @@ func eventsOnlyAfterAsking(r *rig) {
 }
 
 // noEventsOnSharedConnections hides events once a connection has carried both tokens.
-func noEventsOnSharedConnections(r *rig) {
+func noEventsOnSharedConnections(r *fixture) {
 	r.wrap = func(conn net.Conn) net.Conn {
 		var client, manager atomic.Bool
 		return &tampered{
