@@ -15,6 +15,9 @@ import (
 // how long it waits for the server to cancel the run.
 const cancelGrace = 3 * time.Second
 
+// demoCurrency is the currency of the account that the built-in mock answers about.
+const demoCurrency = "USD"
+
 type askCmd struct {
 	Question []string `arg:"" help:"What to ask. Piped text is added to it, and - alone reads it from standard input."`
 	talkFlags
@@ -64,6 +67,9 @@ func (f talkFlags) talk(ctx context.Context, e *env) (*talk, error) {
 	s, err := f.open(ctx, e, mockserver.ClientToken)
 	if err != nil {
 		return nil, err
+	}
+	if s.mock != nil {
+		v.setDefaultCurrency(demoCurrency)
 	}
 	t := &talk{session: s, env: e, printer: &textPrinter{viewer: v}, conversationID: f.Conversation}
 	if f.Output == "jsonl" {

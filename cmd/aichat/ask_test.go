@@ -50,6 +50,11 @@ func TestAskWithNoServerUsesTheMock(t *testing.T) {
 	assert.Equal(t, []any{"result", text, "table", true}, []any{result.Type, result.Content, result.Blocks[0].Type, result.Mock})
 }
 
+func TestTheBuiltInMocksAmountsHaveItsCurrency(t *testing.T) {
+	t.Parallel()
+	assert.Regexp(t, `[-+]\$\d`, runCLI(t, nil, "", "ask", "Show my open positions").stdout)
+}
+
 func TestAskShowsTheSameOnEveryTransport(t *testing.T) {
 	s := mockserver.Start(t, mockserver.Options{})
 	for _, flags := range [][]string{{"--url", s.TCPURL}, {"--url", s.RESTURL}, {"--url", s.RESTURL, "--events-url", s.WSURL}} {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -29,7 +30,7 @@ type textPrinter struct {
 }
 
 // correction stands between text that was typed out and the stored text that
-// replaces it, for what went into a pipe cannot be taken back.
+// replaces it, because what went into a pipe cannot be taken back.
 const correction = "\n[The text above is withdrawn. The answer is:]\n\n"
 
 func (p *textPrinter) event(event events.Event) error {
@@ -53,22 +54,27 @@ func (p *textPrinter) event(event events.Event) error {
 
 func (p *textPrinter) result(run *aichat.Run) error {
 	p.endLine()
-	if len(run.Blocks) > len(run.Blocks.Skipped()) {
+	// The module asks clients to pass over newer blocks in silence.
+	defer reportSkipped(p.env, slices.DeleteFunc(run.Blocks.Skipped(), func(s *blocks.Skipped) bool { return s.Err == nil }))
+	shown := withoutSkipped(run.Blocks)
+	if len(shown) > 0 {
 		if err := p.write("\n"); err != nil {
 			return err
 		}
 	}
-	return p.draw(run.Blocks)
+	return p.WriteText(p.env.stdout, shown)
 }
 
 func (p *textPrinter) endLine() {
-	if p.typed.Reset(); p.midLine {
+	p.typed.Reset()
+	if p.midLine {
 		_ = p.write("\n") // a lost newline loses nothing of the answer
 	}
 }
 
 func (p *textPrinter) write(text string) error {
-	if text = format.Sanitize(text); text != "" {
+	text = format.Sanitize(text)
+	if text != "" {
 		p.midLine = !strings.HasSuffix(text, "\n")
 	}
 	_, err := io.WriteString(p.env.stdout, text)

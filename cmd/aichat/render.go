@@ -1,23 +1,20 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"slices"
+	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
+	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/blocks"
+	"github.com/aichat/aichat/format/markdown"
 )
 
 type renderCmd struct {
-	File   string `arg:"" help:"JSON with a blocks array, one block, a run, a message, a page of history, a reply that holds one, or the output of ask --output jsonl. - is standard input."`
-	Output string `enum:"text,json,csv" default:"text" help:"text, json (the view model) or csv."`
+	File   string `arg:"" help:"JSON with blocks, runs or messages, or a reply that holds them, or the output of ask --output jsonl. - is standard input."`
+	Output string `enum:"text,json,csv,html,markdown" default:"text" help:"text, json (the view model) or csv for the blocks; html or markdown for the text and the blocks."`
 	viewerFlags
 }
 
@@ -35,130 +32,72 @@ func (c *renderCmd) Run(_ context.Context, e *env) error {
 		defer file.Close()
 		name, input = c.File, file
 	}
-	list, err := readBlocks(input)
+	answers, err := readAnswers(input)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	if len(list) == 0 {
+
+	var all blocks.List
+	withText, hasText := c.Output == "html" || c.Output == "markdown", false
+	for _, answer := range answers {
+		all = append(all, answer.blocks...)
+		hasText = hasText || answer.text != ""
+		if withText && answer.state != "" && answer.state != string(aichat.RunCompleted) {
+			e.statusf("a run's state is %s, so its text may be incomplete", answer.state)
+		}
+	}
+	if len(all) == 0 && (!withText || !hasText) {
 		e.statusf("%s has no blocks", name)
 	}
+	defer reportSkipped(e, all.Skipped())
 
-	if c.Output == "text" {
-		return v.draw(list)
+	switch c.Output {
+	case "html":
+		return v.writeHTML(answers)
+	case "markdown":
+		return v.writeMarkdown(answers)
+	case "json":
+		return writeJSON(e.stdout, v.AppendJSON(nil, withoutSkipped(all)))
+	case "csv":
+		return v.WriteCSV(e.stdout, withoutSkipped(all))
 	}
-	defer reportMalformed(e, list)
-	if c.Output == "json" {
-		return writeLine(e.stdout, v.View(list))
-	}
-	// CSV has no place to say that rows are missing.
-	for _, block := range v.View(list) {
-		if block.Note != "" {
-			e.statusf("%s: %s", block.Title, block.Note)
-		}
-	}
-	return v.WriteCSV(e.stdout, list)
+	return v.WriteText(e.stdout, withoutSkipped(all))
 }
 
-// lenientJSON accepts what package blocks does: repeated names, and escapes of
-// half a surrogate pair.
-func lenientJSON() json.Options {
-	return json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-}
-
-func readBlocks(r io.Reader) (blocks.List, error) {
-	data, err := readInput(r, maxInput)
-	if err != nil {
-		return nil, err
-	}
-
-	var values []jsontext.Value
-	for d := jsontext.NewDecoder(bytes.NewBuffer(data), lenientJSON()); ; {
-		value, err := d.ReadValue()
-		if err := syntaxError(data, err); err != nil {
-			return nil, err
-		}
-		if err != nil { // the end
-			break
-		}
-		end := int(d.InputOffset())
-		values = append(values, data[end-len(value):end])
-	}
-	notResult := func(v jsontext.Value) bool { return string(asObject(v)["type"]) != `"result"` }
-	switch {
-	case len(values) == 0:
-		return nil, errors.New("empty, want JSON")
-	case len(values) == 1:
-		return findBlocks(values[0])
-	case notResult(values[len(values)-1]):
-		return nil, errors.New(`several JSON values, and the last is not the "result" line of a successful ask`)
-	}
-	return joinBlocks(slices.DeleteFunc(values, notResult))
-}
-
-// joinBlocks returns the blocks of several answers.
-func joinBlocks(answers []jsontext.Value) (all blocks.List, err error) {
+func (v *viewer) writeHTML(answers []storedAnswer) error {
 	for _, answer := range answers {
-		o := asObject(answer)
-		if o["metadata"] != nil {
-			o = asObject(o["metadata"])
-		}
-		if o["blocks"] != nil {
-			list, err := blocks.Decode(o["blocks"])
-			if err != nil {
-				return nil, err
+		if answer.text != "" {
+			class := "aichat-text"
+			if answer.role == "user" {
+				class += " aichat-question"
 			}
-			all = append(all, list...)
+			if _, err := fmt.Fprintf(v.env.stdout, "<div class=%q dir=\"auto\">\n%s</div>\n", class, markdown.HTML(answer.text)); err != nil {
+				return err
+			}
+		}
+		if err := v.WriteHTML(v.env.stdout, answer.blocks); err != nil {
+			return err
 		}
 	}
-	return all, nil
+	return nil
 }
 
-// asMessages returns nil for anything but an array of messages.
-func asMessages(value jsontext.Value) (messages []jsontext.Value) {
-	if value.Kind() != '[' || json.Unmarshal(value, &messages, lenientJSON()) != nil ||
-		slices.ContainsFunc(messages, func(m jsontext.Value) bool { return asObject(m)["messageId"] == nil }) {
-		return nil
+func (v *viewer) writeMarkdown(answers []storedAnswer) error {
+	separator := ""
+	for _, answer := range answers {
+		var tables strings.Builder
+		if err := v.WriteMarkdown(&tables, answer.blocks); err != nil {
+			return err
+		}
+		for _, part := range []string{markdown.Sanitize(answer.text), tables.String()} {
+			if strings.TrimSpace(part) == "" {
+				continue
+			}
+			if _, err := io.WriteString(v.env.stdout, separator+strings.TrimRight(part, "\n")+"\n"); err != nil {
+				return err
+			}
+			separator = "\n"
+		}
 	}
-	return messages
-}
-
-// object is a JSON object whose members are not decoded yet.
-type object map[string]jsontext.Value
-
-// asObject returns nil for any other kind of value.
-func asObject(value jsontext.Value) (o object) {
-	if value.Kind() != '{' || json.Unmarshal(value, &o, lenientJSON()) != nil {
-		return nil
-	}
-	return o
-}
-
-// findBlocks decodes the blocks in whichever of the accepted shapes value has.
-func findBlocks(value jsontext.Value) (blocks.List, error) {
-	o := asObject(value)
-	if data := o["data"]; data != nil && (o["status"] != nil || o["extID"] != nil || o["event"] != nil) {
-		value, o = data, asObject(data) // a reply or an event
-	}
-	if o["messages"] != nil {
-		value = o["messages"]
-	}
-	if messages := asMessages(value); messages != nil {
-		return joinBlocks(messages)
-	}
-	metadata := asObject(o["metadata"])
-	switch {
-	case value.Kind() == '[':
-		return blocks.Decode(value)
-	case o["blocks"] != nil && o["schema"] == nil:
-		return blocks.Decode(o["blocks"])
-	case metadata["blocks"] != nil:
-		return blocks.Decode(metadata["blocks"])
-	case o["type"] != nil:
-		return blocks.Decode(fmt.Appendf(nil, "[%s]", []byte(value)))
-	case o["error"] != nil:
-		return nil, fmt.Errorf("a reply with the error %s, and no blocks", o["error"])
-	case o["runId"] != nil, o["messageId"] != nil:
-		return nil, nil
-	}
-	return nil, errors.New(`want a blocks array, a block with a "type", a run with "blocks" or a message with "metadata"`)
+	return nil
 }

@@ -30,10 +30,12 @@ func untilSignal() context.Context {
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	if !signal.Ignored(syscall.SIGHUP) { // nohup ignores it, and Notify would undo that
 		signal.Notify(signals, syscall.SIGHUP)
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP) // outlasts Stop, and drops the later ones
 	}
 	go func() {
-		cancel(waitForSignal(signals))
-		signal.Reset(os.Interrupt, syscall.SIGTERM)
+		cause := waitForSignal(signals)
+		signal.Stop(signals)
+		cancel(cause)
 	}()
 	return ctx
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -17,7 +18,7 @@ import (
 	"github.com/aichat/aichat/format"
 )
 
-// viewerFlags say whom blocks are formatted for. A command embeds them.
+// viewerFlags set the locale, time zone and currency that blocks are formatted in. A command embeds them.
 type viewerFlags struct {
 	Locale   string `placeholder:"TAG" help:"Locale, such as de-CH. Default: LC_ALL, LC_MESSAGES or LANG."`
 	TZ       string `name:"tz" placeholder:"ZONE" help:"Time zone, such as Europe/Berlin. Default: TZ or the system's."`
@@ -28,7 +29,15 @@ type viewerFlags struct {
 // A viewer formats blocks for the person who runs the command.
 type viewer struct {
 	*format.Formatter
-	env *env
+	options format.Options
+	tag     language.Tag
+	env     *env
+}
+
+// setDefaultCurrency sets the account currency, unless --currency has.
+func (v *viewer) setDefaultCurrency(code string) {
+	v.options.Currency = cmp.Or(v.options.Currency, code)
+	v.Formatter = format.New(v.tag, v.options)
 }
 
 // viewer checks the flags, and takes what they leave open from the environment.
@@ -44,12 +53,17 @@ func (v viewerFlags) viewer(e *env) (*viewer, error) {
 	if strings.ContainsFunc(v.Currency, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
 		return nil, usagef("--currency: %q is not a code such as USD", v.Currency)
 	}
-	return &viewer{format.New(tag, format.Options{
-		Currency: strings.ToUpper(v.Currency),
+	currency := v.Currency
+	if currency == strings.ToLower(currency) { // mixed case has a meaning: GBp is pence
+		currency = strings.ToUpper(currency)
+	}
+	options := format.Options{
+		Currency: currency,
 		Location: zone,
 		Width:    cmp.Or(int(v.Width), terminalWidth(e.stdout)),
 		Color:    useColor(isTerminal(e.stdout), e.getenv),
-	}), e}, nil
+	}
+	return &viewer{format.New(tag, options), options, tag, e}, nil
 }
 
 func (v viewerFlags) locale(e *env) (language.Tag, error) {
@@ -59,7 +73,7 @@ func (v viewerFlags) locale(e *env) (language.Tag, error) {
 	if name == "C" || name == "POSIX" {
 		return language.English, nil
 	}
-	// For an unknown subtag, Parse returns the others, which New falls back on.
+	// If one subtag is unknown, Parse still returns the others, and New falls back on them.
 	tag, err := language.Parse(name)
 	if _, unknown := errors.AsType[language.ValueError](err); err != nil && !unknown && v.Locale != "" {
 		return tag, usagef("--locale: %q is not a language tag such as de-CH", v.Locale)
@@ -103,18 +117,20 @@ func terminalWidth(w io.Writer) int {
 	return 0
 }
 
-// draw writes the blocks to standard output as text, and names the malformed
-// ones on standard error.
-func (v *viewer) draw(list blocks.List) error {
-	defer reportMalformed(v.env, list)
-	return v.WriteText(v.env.stdout, list)
+// withoutSkipped leaves out the blocks that reportSkipped names on standard error.
+func withoutSkipped(list blocks.List) blocks.List {
+	return slices.DeleteFunc(slices.Clone(list), func(b blocks.Block) bool {
+		_, skipped := b.(*blocks.Skipped)
+		return skipped
+	})
 }
 
-// reportMalformed says nothing of blocks that are only newer than this program.
-func reportMalformed(e *env, list blocks.List) {
-	for _, skipped := range list.Skipped() {
-		if skipped.Err != nil {
-			e.statusf("skipped block %d (%s), which is malformed: %v", skipped.Index+1, cmp.Or(skipped.Type, "no type"), skipped.Err)
+func reportSkipped(e *env, skipped []*blocks.Skipped) {
+	for _, s := range skipped {
+		reason := "whose type or schema is newer than this program"
+		if s.Err != nil {
+			reason = "which is malformed: " + s.Err.Error()
 		}
+		e.statusf("skipped block %d (%s), %s", s.Index+1, cmp.Or(s.Type, "no type"), reason)
 	}
 }
