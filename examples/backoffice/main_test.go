@@ -35,7 +35,7 @@ func TestTheBuiltInMock(t *testing.T) {
 
 	out, err = backoffice(t, "", "", "", "spend")
 	require.NoError(t, err)
-	assert.Regexp(t, `\ntotal,,,\d+,\d+,\d+,[\d.]+,USD\n$`, out)
+	assert.Regexp(t, `\ntotal,,,\d+,\d+,\d+,[\d.]+,USD\r\n$`, out)
 }
 
 func TestWrongUse(t *testing.T) {

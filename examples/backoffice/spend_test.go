@@ -41,7 +41,7 @@ func TestTotalsAreExactAndByCurrency(t *testing.T) {
 2028-02-29,'=1+1,m,1,20,3,0.2,USD
 total,,,1,20,3,-0.5,EUR
 total,,,3,60,9,12345678901.300000000001,USD
-`, out)
+`, strings.ReplaceAll(out, "\r\n", "\n"))
 	}
 }
 
@@ -52,7 +52,7 @@ func TestAMonthIsWrittenWholeOrNotAtAll(t *testing.T) {
 	}
 	out, err := backoffice(t, mock.RESTURL, mockserver.ManagerToken, "", "spend", "2026-09")
 	require.NoError(t, err)
-	assert.True(t, strings.HasSuffix(out, "\ntotal,,,1000,20000,3000,1,USD\n"))
+	assert.True(t, strings.HasSuffix(out, "\ntotal,,,1000,20000,3000,1,USD\r\n"))
 
 	mock.AddFault(mockserver.Fault{Action: mockserver.Fail, Command: "MngGetAIUsageByFilter", Skip: 2, Status: http.StatusForbidden})
 	out, err = backoffice(t, mock.RESTURL, mockserver.ManagerToken, "", "spend", "2026-09")

@@ -17,7 +17,7 @@ import (
 	"github.com/aichat/aichat/mockserver"
 )
 
-func ask(ctx context.Context, url string, options connect.Options) error {
+func ask(ctx context.Context, url string, options connect.Options, currency string) error {
 	conn, err := connect.Dial(ctx, url, options)
 	if err != nil {
 		return err
@@ -50,7 +50,7 @@ func ask(ctx context.Context, url string, options connect.Options) error {
 		return err
 	}
 	fmt.Print("\n\n")
-	return format.New(language.English, format.Options{}).WriteText(os.Stdout, run.Blocks)
+	return format.New(language.English, format.Options{Currency: currency}).WriteText(os.Stdout, run.Blocks)
 }
 
 func main() {
@@ -58,15 +58,16 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	currency := os.Getenv("AICHAT_CURRENCY") // the account's, which a table of trades does not name
 	if url == "" {
 		mock, err := mockserver.New(mockserver.Options{})
 		if err != nil {
 			log.Fatal(err)
 		}
-		url, options.Token = mock.TCPURL, aichat.StaticToken(mockserver.ClientToken)
+		url, options.Token, currency = mock.TCPURL, aichat.StaticToken(mockserver.ClientToken), "USD"
 		log.Print("no server is set, so this is the built-in mock")
 	}
-	if err := ask(context.Background(), url, options); err != nil {
+	if err := ask(context.Background(), url, options, currency); err != nil {
 		log.Fatal(err)
 	}
 }

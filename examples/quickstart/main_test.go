@@ -27,7 +27,7 @@ func TestTheREADMEsSnippetIsThisProgram(t *testing.T) {
 
 func TestItGetsAnAnswer(t *testing.T) {
 	server := mockserver.Start(t, mockserver.Options{})
-	require.NoError(t, ask(t.Context(), server.TCPURL, connect.Options{Token: aichat.StaticToken(mockserver.ClientToken)}))
+	require.NoError(t, ask(t.Context(), server.TCPURL, connect.Options{Token: aichat.StaticToken(mockserver.ClientToken)}, "USD"))
 	assert.Equal(t, aichat.RunCompleted, server.Snapshot().Runs[0].State)
-	require.ErrorIs(t, ask(t.Context(), server.TCPURL, connect.Options{}), aichat.ErrUnauthorized)
+	require.ErrorIs(t, ask(t.Context(), server.TCPURL, connect.Options{}, "USD"), aichat.ErrUnauthorized)
 }
