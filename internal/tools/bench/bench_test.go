@@ -10,7 +10,7 @@ import (
 var theServer server
 
 func TestMain(m *testing.M) {
-	serveIfChild()
+	runChildRole()
 	theServer = startServer()
 	code := m.Run()
 	theServer.stop()
@@ -24,13 +24,13 @@ func TestWhatIsHeldStaysSmall(t *testing.T) {
 }
 
 func TestATableTakesFewAllocations(t *testing.T) {
-	assert.LessOrEqual(t, testing.AllocsPerRun(100, table("", style{}, 50, 0).ours), 100.0)
+	assert.LessOrEqual(t, testing.AllocsPerRun(100, decodeTable("", style{}, 50, 0).ours), 100.0)
 }
 
 // BenchmarkWork is the table's work, for profiling.
 func BenchmarkWork(b *testing.B) {
 	for _, w := range works(theServer) {
-		for name, do := range map[string]func(){"plain": w.baseline, "aichat": w.ours} {
+		for name, do := range map[string]func(){"plain": w.plain, "aichat": w.ours} {
 			b.Run(w.name+"/"+name, func(b *testing.B) {
 				for b.Loop() {
 					do()

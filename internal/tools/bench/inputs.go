@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -56,7 +55,7 @@ func prose(random *rand.Rand, size int) string {
 type answer struct {
 	style
 	deltas, textSize int
-	noise            int // frames of others before each delta
+	noise            int // the number of the platform's other frames before each delta
 }
 
 // answers are asked for by name, which is also their run's id.
@@ -99,26 +98,32 @@ func (a answer) frames(runID string) (frames []string, text string) {
 	return frames, whole.String()
 }
 
-var columns = map[string]string{
-	"order": "login", "symbol": "symbol", "cmd": "tradeType", "volume": "lots",
-	"open_time": "datetime", "open_price": "price", "storage": "money", "profit": "money",
+var columns = []struct{ key, labelKey, label, format string }{
+	{"order", "order", "Order", "login"},
+	{"symbol", "symbol", "Symbol", "symbol"},
+	{"cmd", "side", "Side", "tradeType"},
+	{"volume", "volume", "Volume", "lots"},
+	{"open_time", "openTime", "Open time", "datetime"},
+	{"open_price", "openPrice", "Open price", "price"},
+	{"storage", "swap", "Swap", "money"},
+	{"profit", "profit", "P&L", "money"},
 }
 
 func (s style) trade(random *rand.Rand) string {
-	fixed := func(limit, places int) string {
-		return strconv.FormatFloat(float64(limit)*(random.Float64()-0.3), 'f', places, 64)
+	between := func(low, high float64, places int) string {
+		return strconv.FormatFloat(low+(high-low)*random.Float64(), 'f', places, 64)
 	}
 	return s.object("order", strconv.Itoa(1e7+random.IntN(1e7)), "symbol", []string{`"EURUSD"`, `"XAUUSD"`, `"US500"`}[random.IntN(3)],
-		"cmd", strconv.Itoa(random.IntN(2)), "volume", fixed(5, 2), "open_time", strconv.Itoa(1.78e9+random.IntN(1e7)),
-		"open_price", fixed(3, 5), "storage", fixed(10, 2), "profit", fixed(5000, 2))
+		"cmd", strconv.Itoa(random.IntN(2)), "volume", between(0.01, 5, 2), "open_time", strconv.Itoa(1.78e9+random.IntN(1e7)),
+		"open_price", between(0.5, 3, 5), "storage", between(-7, 3, 2), "profit", between(-1500, 3500, 2))
 }
 
 // table returns a list of one table with eight columns.
 func (s style) table(rows int) string {
 	random := rand.New(rand.NewPCG(uint64(rows), 3))
 	var fields, trades []string
-	for _, key := range slices.Sorted(maps.Keys(columns)) {
-		fields = append(fields, s.object("key", `"`+key+`"`, "label", `"`+strings.ToUpper(key)+`"`, "labelKey", `"ai.columns.`+key+`"`, "format", `"`+columns[key]+`"`))
+	for _, c := range columns {
+		fields = append(fields, s.object("key", `"`+c.key+`"`, "label", `"`+c.label+`"`, "labelKey", `"ai.columns.`+c.labelKey+`"`, "format", `"`+c.format+`"`))
 	}
 	for range rows {
 		trades = append(trades, s.trade(random))
@@ -127,41 +132,79 @@ func (s style) table(rows int) string {
 		"titleKey", `"ai.blocks.openPositions"`, "columns", "["+strings.Join(fields, ",")+"]", "rows", "["+strings.Join(trades, ",")+"]") + "]"
 }
 
-func (s style) run(id, content, blocks string) string {
+func (s style) run(id, conversationID, content, blocks string) string {
 	return s.object("runId", `"`+id+`"`, "conversationId", `"`+conversationID+`"`, "state", `"completed"`, "content", s.quote(content), "blocks", blocks,
 		"answerMessageId", `"msg_1c7d90aa"`, "errorCode", `""`, "usage", s.object("inputTokens", "812", "outputTokens", "96", "cost", "0.003876"),
 		"createdAt", "1789080000", "finishedAt", "1789080012")
 }
 
-// history returns a page of 50 messages, in which each answer has a table.
-func (s style) history() string {
-	random := rand.New(rand.NewPCG(4, 5))
-	var messages []string
-	for i := range 50 {
-		role, size, blocks := `"user"`, 40, "[]"
-		if i%2 == 1 {
-			role, size, blocks = `"assistant"`, 300, s.table(1+random.IntN(50))
-		}
-		messages = append(messages, s.object("messageId", fmt.Sprintf(`"msg_%08x"`, i), "conversationId", `"`+conversationID+`"`, "role", role,
-			"content", s.quote(prose(random, size)), "runId", fmt.Sprintf(`"run_%08x"`, i/2), "createdAt", "1789080000", "metadata", s.object("blocks", blocks)))
+// A page is the shape of a page of history. Each question has an answer, and each answer a table.
+type page struct {
+	style
+	tables []int // the number of rows in each
+}
+
+// pages are asked for by their conversation's id.
+var pages = map[string]page{
+	"cnv_usual":  {tables: oddNumbers(25)},
+	"cnv_sorted": {style{sorted: true, escaped: true}, oddNumbers(25)},
+	"cnv_small":  {tables: []int{3}},
+	"cnv_large":  {tables: oddNumbers(100)},
+}
+
+// oddNumbers returns the first n odd numbers, shuffled. They add up to n squared.
+func oddNumbers(n int) []int {
+	numbers := rand.New(rand.NewPCG(4, 5)).Perm(n)
+	for i := range numbers {
+		numbers[i] = 2*numbers[i] + 1
 	}
-	return s.object("conversation", s.object("conversationId", `"`+conversationID+`"`, "title", `"Positions"`, "archived", "false"),
+	return numbers
+}
+
+func (p page) rows() (sum int) {
+	for _, rows := range p.tables {
+		sum += rows
+	}
+	return sum
+}
+
+type pageMessage struct{ role, text, blocks string }
+
+func (p page) messages() (messages []pageMessage) {
+	random := rand.New(rand.NewPCG(4, 5))
+	for _, rows := range p.tables {
+		messages = append(messages, pageMessage{"user", prose(random, 40), "[]"}, pageMessage{"assistant", prose(random, 300), p.table(rows)})
+	}
+	return messages
+}
+
+func (p page) reply(id string) string {
+	var messages []string
+	for i, m := range p.messages() {
+		messages = append(messages, p.object("messageId", fmt.Sprintf(`"msg_%08x"`, i), "conversationId", `"`+id+`"`, "role", `"`+m.role+`"`,
+			"content", p.quote(m.text), "runId", fmt.Sprintf(`"run_%08x"`, i/2), "createdAt", "1789080000", "metadata", p.object("blocks", m.blocks)))
+	}
+	return p.object("conversation", p.object("conversationId", `"`+id+`"`, "title", `"Positions"`, "archived", "false"),
 		"messages", "["+strings.Join(messages, ",")+"]", "hasMore", "true", "activeRun", "null")
 }
+
+// runRows is the number of rows in the blocks of each run that has any.
+var runRows = map[string]int{"run_table": 50}
 
 // replies returns the data that the server answers each id with.
 func replies() map[string]string {
 	random := rand.New(rand.NewPCG(6, 7))
 	data := map[string]string{
-		"run_text":   style{}.run("run_text", prose(random, 200), "[]"),
-		"run_table":  style{sorted: true, escaped: true}.run("run_table", prose(random, 200), style{sorted: true}.table(50)),
-		"run_huge":   style{}.run("run_huge", prose(random, 2<<20), "[]"),
-		"cnv_usual":  style{}.history(),
-		"cnv_sorted": style{sorted: true, escaped: true}.history(),
+		"run_text":  style{}.run("run_text", conversationID, prose(random, 200), "[]"),
+		"run_table": style{sorted: true, escaped: true}.run("run_table", conversationID, prose(random, 200), style{sorted: true}.table(runRows["run_table"])),
+		"run_huge":  style{}.run("run_huge", conversationID, prose(random, 2<<20), "[]"),
+	}
+	for id, p := range pages {
+		data[id] = p.reply(id)
 	}
 	for id, a := range answers {
 		_, text := a.frames(id)
-		data[id] = a.run(id, text, "[]")
+		data[id] = a.run(id, conversationID, text, "[]")
 	}
 	return data
 }

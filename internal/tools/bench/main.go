@@ -1,102 +1,91 @@
-// Bench times the SDK, through its public API with default options, beside
-// plain Go doing the same work, and prints a table of ratios. The server is
-// another process, which answers from canned bytes.
+// Bench measures the SDK and "aichat serve" beside plain Go and Node doing the
+// same work, and prints the tables of docs/speed.md. It checks what each side
+// produced, and panics if that is wrong.
 package main
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"log"
 	"os"
 	"regexp"
 	"runtime"
-	"slices"
 	"time"
 )
 
-// A work is one job, done two ways. Each function does size units of it, checks
-// what it got, and panics if that is wrong.
-type work struct {
-	name, unit     string
-	goal           float64 // 0 if there is none
-	size           int
-	baseline, ours func()
+var ctx = context.Background()
+
+// A bench holds the settings of one run, and what its rows share.
+type bench struct {
+	only       *regexp.Regexp
+	rounds     int
+	roundTime  time.Duration
+	quick      bool
+	byCPU      bool
+	profileDir string // empty if no profiles are wanted
+
+	server  server
+	tempDir string
+	aichat  func() string // builds the command on first use, and returns its path
+	node    nodeSetup
 }
 
 func main() {
-	serveIfChild()
-	only := flag.String("run", "", "do only the work whose name matches this `regexp`")
-	rounds := flag.Int("rounds", 11, "how many times to alternate between the two ways")
-	spell := flag.Duration("time", 150*time.Millisecond, "how long each way runs in a round")
+	runChildRole()
+	log.SetFlags(0)
+	log.SetPrefix("bench: ")
+	var b bench
+	only := flag.String("run", "", "measure only the rows whose name matches this `regexp`")
+	flag.IntVar(&b.rounds, "rounds", 9, "how many times the sides take turns; backends take half as many")
+	flag.DurationVar(&b.roundTime, "time", 100*time.Millisecond, "how long a side runs in a round; backends run longer in proportion")
+	flag.BoolVar(&b.quick, "quick", false, "run each row once with a tenth of the users, to check its output; the figures mean nothing")
+	flag.BoolVar(&b.byCPU, "cpu", false, "time every row by CPU time, as backends always are; on a busy machine it is steadier than the clock")
+	flag.StringVar(&b.profileDir, "cpuprofile", "", "write a CPU profile of aichat's side of each row to this `directory`")
 	flag.Parse()
-	pattern, err := regexp.Compile(*only)
-	if err != nil {
-		log.Fatal(err)
-	}
-
-	server := startServer()
-	defer server.stop()
-	fmt.Printf("%s %s/%s, %d cores. Medians of %d rounds.\n\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), *rounds)
-	fmt.Println("| Work | Per | Plain Go | aichat | Ratio | Goal | Allocations |")
-	fmt.Println("|---|---|--:|--:|--:|--:|--:|")
-	for _, w := range works(server) {
-		if pattern.MatchString(w.name) {
-			w.report(*rounds, *spell)
-		}
-	}
-	fmt.Println("\n| Measure | Result | Goal |\n|---|--:|--:|")
-	for _, m := range measures(server, *spell*time.Duration(*rounds)) {
-		if pattern.MatchString(m.name) {
-			fmt.Printf("| %s | %s | %s |\n", m.name, m.take(), m.goal)
-		}
-	}
-}
-
-// report alternates the two ways, so that a noisy moment hits both.
-func (w work) report(rounds int, spell time.Duration) {
-	w.baseline()
-	w.ours()
-	var theirs, ours, ratios, allocations []float64
-	for range rounds {
-		b, _ := measure(w.baseline, spell)
-		o, allocs := measure(w.ours, spell)
-		theirs, ours, ratios, allocations = append(theirs, b), append(ours, o), append(ratios, b/o), append(allocations, allocs)
-	}
-	goal, size := "", float64(w.size)
-	if w.goal > 0 {
-		goal = fmt.Sprintf("%g×", w.goal)
-	}
-	if median(ratios) < w.goal {
-		goal += " missed"
-	}
-	fmt.Printf("| %s | %s | %s | %s | **%.2f×** | %s | %.2f |\n", w.name, w.unit,
-		duration(median(theirs)/size), duration(median(ours)/size), median(ratios), goal, median(allocations)/size)
-}
-
-// measure returns the nanoseconds and the allocations of one call of do.
-func measure(do func(), spell time.Duration) (ns, allocs float64) {
-	var before, after runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&before)
-	calls, began := 0.0, time.Now()
-	for ; calls == 0 || time.Since(began) < spell; calls++ {
-		do()
-	}
-	elapsed := time.Since(began)
-	runtime.ReadMemStats(&after)
-	return float64(elapsed) / calls, float64(after.Mallocs-before.Mallocs) / calls
-}
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
-
-func duration(ns float64) string {
+	var err error
+	b.only, err = regexp.Compile(*only)
 	switch {
-	case ns < 1e3:
-		return fmt.Sprintf("%.0f ns", ns)
-	case ns < 1e6:
-		return fmt.Sprintf("%.1f µs", ns/1e3)
+	case err != nil:
+		log.Fatal(err)
+	case b.rounds < 1 || b.roundTime <= 0:
+		log.Fatal("-rounds and -time must be above 0")
+	case b.byCPU && !canMeasureProcesses:
+		log.Fatal("-cpu needs Linux")
+	case b.quick:
+		b.rounds, b.roundTime = 1, 5*time.Millisecond
 	}
-	return fmt.Sprintf("%.2f ms", ns/1e6)
+	if !b.run() {
+		log.Fatalf("no row that can be measured matches %q", *only)
+	}
+}
+
+// run prints the tables, and reports whether they had any row.
+func (b *bench) run() bool {
+	b.server = startServer()
+	defer b.server.stop()
+	b.tempDir = must(os.MkdirTemp("", "aichat-bench"))
+	defer os.RemoveAll(b.tempDir)
+	b.aichat = b.builder()
+	b.node = findNode()
+
+	fmt.Printf("%s on %s/%s with %d cores%s, and %s.\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), processorName(), b.node)
+	if b.byCPU {
+		fmt.Println("Every row is timed by CPU time.")
+	}
+	rows := 0
+	for _, measure := range []func() int{b.typingTable, b.historyTable, b.clientTable, b.scalingTable, b.figureTable} {
+		rows += measure()
+	}
+	return rows > 0
+}
+
+// users returns how many users a row has that is meant to have n.
+func (b *bench) users(n int) int {
+	if b.quick {
+		return max(n/10, 1)
+	}
+	return n
 }
 
 func must[T any](v T, err error) T {
@@ -110,8 +99,9 @@ func check(err error) {
 	}
 }
 
+// expect panics if a side has produced the wrong output.
 func expect[T comparable](got, want T) {
 	if got != want {
-		panic(fmt.Sprintf("%s: got %.80v, want %.80v", os.Args[0], got, want))
+		panic(fmt.Sprintf("wrong output: got %.200s, want %.200s", fmt.Sprint(got), fmt.Sprint(want)))
 	}
 }

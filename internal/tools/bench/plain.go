@@ -184,3 +184,22 @@ func plainTable(data []byte) (rows []map[string]any) {
 	}
 	return list[0].Rows
 }
+
+// historyRows reads a page of history to maps, and returns the number of rows in its tables.
+func (c *plainClient) historyRows(id string) (rows int) {
+	var page map[string]any
+	c.call("AIChatGetConversation", map[string]string{"conversationId": id}, &page)
+	for _, message := range page["messages"].([]any) {
+		for _, block := range message.(map[string]any)["metadata"].(map[string]any)["blocks"].([]any) {
+			rows += len(block.(map[string]any)["rows"].([]any))
+		}
+	}
+	return rows
+}
+
+func plainRows(list []map[string]any) (rows int) {
+	for _, block := range list {
+		rows += len(block["rows"].([]any))
+	}
+	return rows
+}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -17,18 +18,40 @@ import (
 	"github.com/gorilla/websocket"
 )
 
-// childVariable tells this program to be the server.
-const childVariable = "AICHAT_BENCH_SERVER"
+// roleVariable tells this program that it is a child process, and which one.
+const (
+	roleVariable = "AICHAT_BENCH_ROLE"
+	serverRole   = "server"
+	relayRole    = "relay"
+)
 
-// A server is the child process. It ends when its standard input does.
+func childCommand(role string, args ...string) *exec.Cmd {
+	child := exec.Command(must(os.Executable()), args...)
+	child.Env, child.Stderr = append(os.Environ(), roleVariable+"="+role), os.Stderr
+	return child
+}
+
+// runChildRole returns only if this process is not a child.
+func runChildRole() {
+	switch os.Getenv(roleVariable) {
+	case serverRole:
+		serveCanned()
+	case relayRole:
+		serveRelay(os.Args[1])
+	default:
+		return
+	}
+	os.Exit(0)
+}
+
+// A server is a child process that answers from canned bytes. It ends when its standard input does.
 type server struct {
 	tcpAddr, httpAddr string
 	stop              func()
 }
 
 func startServer() (s server) {
-	child := exec.Command(must(os.Executable()))
-	child.Env, child.Stderr = append(os.Environ(), childVariable+"=1"), os.Stderr
+	child := childCommand(serverRole)
 	in, out := must(child.StdinPipe()), must(child.StdoutPipe())
 	check(child.Start())
 	must(fmt.Fscan(out, &s.tcpAddr, &s.httpAddr))
@@ -41,14 +64,13 @@ func startServer() (s server) {
 
 // canned is all that the server says, by id, ready to write.
 type canned struct {
-	replies, lines, messages map[string][]byte
-	sockets                  sync.Map // net.Conn by token
+	replies  map[string][]byte
+	lines    map[string][]byte // each answer's events for TCP
+	messages map[string][]byte // the same for a WebSocket
+	sockets  sync.Map          // each token's WebSocket, as a net.Conn
 }
 
-func serveIfChild() {
-	if os.Getenv(childVariable) == "" {
-		return
-	}
+func serveCanned() {
 	c := &canned{replies: map[string][]byte{}, lines: map[string][]byte{}, messages: map[string][]byte{}}
 	for id, data := range replies() {
 		c.replies[id] = []byte(data)
@@ -63,14 +85,9 @@ func serveIfChild() {
 
 	overTCP, overHTTP := must(net.Listen("tcp", "127.0.0.1:0")), must(net.Listen("tcp", "127.0.0.1:0"))
 	go func() { check(http.Serve(overHTTP, c)) }()
-	go func() {
-		for {
-			go c.serveTCP(must(overTCP.Accept()))
-		}
-	}()
+	go serveTCP(overTCP, c.handle)
 	fmt.Println(overTCP.Addr(), overHTTP.Addr())
 	must(io.Copy(io.Discard, os.Stdin))
-	os.Exit(0)
 }
 
 // appendTextMessage frames a message of under 64 KiB as a WebSocket server does.
@@ -92,30 +109,71 @@ func receipt(runID []byte) []byte {
 	return fmt.Appendf(nil, `{"runId":"%s","messageId":"msg_1","state":"queued","idempotent":false}`, runID)
 }
 
-func (c *canned) serveTCP(conn net.Conn) {
-	defer conn.Close()
-	in, out := bufio.NewReaderSize(conn, 16<<10), bufio.NewWriterSize(conn, 64<<10)
+// emptyReply answers a ping, or the list of conversations with which a pool checks a token.
+func emptyReply(command string) []byte {
+	if command == "AIChatGetConversations" {
+		return []byte(`{"rows":[],"count":0}`)
+	}
+	return []byte("{}")
+}
+
+// A peer is the server's end of a TCP connection. It ignores errors in writing,
+// because a client that misses its bytes fails its own checks.
+type peer struct {
+	conn net.Conn
+	in   *bufio.Reader
+	mu   sync.Mutex
+	out  *bufio.Writer
+}
+
+// reply answers a request, and then sends events. Replies to requests that came together go out together.
+func (p *peer) reply(request, data, events []byte) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, part := range [...][]byte{[]byte(`{"extID":"`), field(request, "extID"), []byte(`","status":200,"data":`), data, []byte("}\r\n"), events} {
+		_, _ = p.out.Write(part)
+	}
+	if p.in.Buffered() == 0 {
+		_ = p.out.Flush()
+	}
+}
+
+func (p *peer) send(frame []byte) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_, _ = p.out.Write(frame)
+	_ = p.out.Flush()
+}
+
+// serveTCP passes each request to handle, until the listener is closed.
+func serveTCP(listener net.Listener, handle func(p *peer, request []byte)) {
 	for {
-		request, err := in.ReadSlice('\n')
-		if err != nil {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
 			return
 		}
-		data, events := []byte("{}"), []byte(nil)
-		switch string(field(request, "command")) {
-		case "AIChatSendMessage":
-			id := field(request, "content")
-			data, events = receipt(id), c.lines[string(id)]
-		case "AIChatGetRun":
-			data = c.replies[string(field(request, "runId"))]
-		case "AIChatGetConversation":
-			data = c.replies[string(field(request, "conversationId"))]
-		}
-		for _, part := range [...][]byte{[]byte(`{"extID":"`), field(request, "extID"), []byte(`","status":200,"data":`), data, []byte("}\r\n"), events} {
-			_, _ = out.Write(part) // Flush has the error
-		}
-		if in.Buffered() == 0 && out.Flush() != nil {
-			return
-		}
+		check(err)
+		go func() {
+			defer conn.Close()
+			p := &peer{conn: conn, in: bufio.NewReaderSize(conn, 16<<10), out: bufio.NewWriterSize(conn, 64<<10)}
+			for request, err := p.in.ReadSlice('\n'); err == nil; request, err = p.in.ReadSlice('\n') {
+				handle(p, request)
+			}
+		}()
+	}
+}
+
+func (c *canned) handle(p *peer, request []byte) {
+	switch command := string(field(request, "command")); command {
+	case "AIChatSendMessage":
+		id := field(request, "content")
+		p.reply(request, receipt(id), c.lines[string(id)])
+	case "AIChatGetRun":
+		p.reply(request, c.replies[string(field(request, "runId"))], nil)
+	case "AIChatGetConversation":
+		p.reply(request, c.replies[string(field(request, "conversationId"))], nil)
+	default:
+		p.reply(request, emptyReply(command), nil)
 	}
 }
 
