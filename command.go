@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aichat/aichat/internal/onepass"
 	"github.com/aichat/aichat/internal/schema"
 )
 
@@ -105,9 +106,13 @@ func (d *descriptor[P, R]) call(ctx context.Context, c *Client, params P, extra 
 	if err != nil {
 		return nil, notSent(d.Name, err)
 	}
-	reply, err := c.send(ctx, &d.Command, data)
+	decoding := &onepass.Context[R]{Context: ctx}
+	reply, err := c.send(decoding, &d.Command, data)
 	if err != nil {
 		return nil, forRequest(err, data)
+	}
+	if result := decoding.Result(reply.Data); result != nil {
+		return result, nil
 	}
 	result := new(R)
 	if err := schema.Decode(reply.Data, data, result); err != nil {

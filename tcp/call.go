@@ -52,7 +52,11 @@ func (u *user) Do(ctx context.Context, req *aichat.Request) (*aichat.Reply, erro
 	defer c.forget(call)
 
 	for pause, again := time.Duration(0), true; again; {
-		pause, again = attempts.Record(ctx, c.attempt(ctx, call, pause, attempts.CopiesLeft()))
+		outcome := c.attempt(ctx, call, pause, attempts.CopiesLeft())
+		if outcome.Frame != nil {
+			c.finishReading(ctx, &outcome)
+		}
+		pause, again = attempts.Record(ctx, outcome)
 	}
 	return attempts.Result()
 }
@@ -150,7 +154,8 @@ func (c *Conn) withdraw(ctx context.Context, call *call) {
 }
 
 // answer gives a reply to its call. number is that of the frame that it answers.
-func (c *Conn) answer(s *session, id uint32, number uint8, reply *aichat.Reply) {
+func (c *Conn) answer(s *session, id uint32, number uint8, outcome retry.Outcome) {
+	reply := outcome.Reply
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	call := c.calls[id]
@@ -175,7 +180,7 @@ func (c *Conn) answer(s *session, id uint32, number uint8, reply *aichat.Reply) 
 		c.budget.CopyAnswered()
 	}
 	call.original, call.refusal = 0, nil
-	c.endAttempt(call, retry.Outcome{Reply: reply})
+	c.endAttempt(call, outcome)
 }
 
 // fail ends a call whose reply has come, but cannot be read.

@@ -156,7 +156,7 @@ func (s *socket) read() {
 			if head {
 				c.link.Skip("is too large")
 			}
-			c.failCallForBadFrame(edge, fmt.Sprintf("it is over the limit of %d bytes", c.options.MaxFrameSize))
+			c.failCallForBadFrame(edge, c.errTooLarge())
 		},
 	}
 	err := splitter.Run(s.stream)

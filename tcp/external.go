@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 
@@ -73,11 +72,11 @@ func (e *External) Offer(data []byte) bool {
 	}
 	data = bytes.TrimSpace(data)
 	s := e.session.Load()
-	switch limit := e.options.MaxFrameSize; {
+	switch {
 	case len(data) == 0:
 		return false
-	case len(data) > limit:
-		return e.failCallForBadFrame(data, fmt.Sprintf("it is over the limit of %d bytes", limit))
+	case len(data) > e.options.MaxFrameSize:
+		return e.failCallForBadFrame(data, e.errTooLarge())
 	case s == nil: // the frame is late, but may still answer a call
 		s = new(session)
 		s.down.Store(true)

@@ -2,6 +2,7 @@ package tcp
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -9,9 +10,12 @@ import (
 
 	"github.com/go-faster/jx"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/segmentio/asm/utf8"
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/internal/frame"
+	"github.com/aichat/aichat/internal/onepass"
+	"github.com/aichat/aichat/internal/retry"
 )
 
 // An extID has 12 characters, like the platform's own. The first five are random for each Conn,
@@ -23,6 +27,10 @@ const (
 	maxFrameNumber = 1<<4 - 1
 	sevenDigits    = 36 * 36 * 36 * 36 * 36 * 36 // the least number that has seven
 )
+
+// largeReply is the size from which the connection's reader leaves a reply's data to the caller. Below it,
+// scanning the data costs less than reading the head twice.
+const largeReply = 1 << 10
 
 const pingCommand = "AIPing"
 
@@ -80,21 +88,30 @@ func frameData(data []byte, limit int) ([]byte, error) {
 // receive handles a frame that came over a session, and reports whether it is ours. f is the
 // reader's scratch space. A session that is down delivers only replies.
 func (c *Conn) receive(s *session, f *frame.Frame, data []byte) bool {
-	switch f.Read(data) {
+	read := f.Read
+	if len(data) >= largeReply {
+		read = f.ReadHead
+	}
+	switch kind := read(data); kind {
 	case frame.Event:
 		if !s.down.Load() {
 			c.link.Deliver(&f.Event)
 		}
 		return true
-	case frame.Reply:
+	case frame.Reply, frame.ReplyHead:
 		id, number, ours := c.parseExtID(f.ExtID)
-		if ours {
-			c.answer(s, id, number, &aichat.Reply{Status: f.Status, Data: bytes.Clone(f.Data)})
+		if !ours {
+			return false
 		}
-		return ours
+		outcome := retry.Outcome{Reply: &aichat.Reply{Status: f.Status, Data: bytes.Clone(f.Data)}}
+		if kind == frame.ReplyHead {
+			outcome.Frame = bytes.Clone(data)
+		}
+		c.answer(s, id, number, outcome)
+		return true
 	case frame.Malformed:
 		c.link.Skip("is not JSON, or is nested too deep")
-		return c.failCallForBadFrame(data, "it is not valid JSON, or is nested too deep")
+		return c.failCallForBadFrame(data, errMalformed)
 	}
 	if !s.down.Load() {
 		c.link.PassOn(data)
@@ -102,14 +119,36 @@ func (c *Conn) receive(s *session, f *frame.Frame, data []byte) bool {
 	return false
 }
 
+// finishReading finds the data in a reply of which the connection's reader has read only the head. If the
+// call has a decoder, the same pass decodes the data.
+func (c *Conn) finishReading(ctx context.Context, outcome *retry.Outcome) {
+	var decode func(*jx.Decoder) error
+	if reader := onepass.From(ctx); reader != nil && utf8.Valid(outcome.Frame) {
+		decode = reader.Read
+	}
+	var f frame.Frame
+	if f.ReadWith(outcome.Frame, decode) != frame.Reply {
+		c.link.Skip("is not JSON, or is nested too deep")
+		*outcome = retry.Outcome{Err: errMalformed, Sent: true, Final: true}
+		return
+	}
+	outcome.Reply.Status, outcome.Reply.Data = f.Status, f.Data
+}
+
+var errMalformed = fmt.Errorf("%w: it is not valid JSON, or is nested too deep", aichat.ErrUnexpectedReply)
+
+func (c *Conn) errTooLarge() error {
+	return fmt.Errorf("%w: it is over the limit of %d bytes", aichat.ErrUnexpectedReply, c.options.MaxFrameSize)
+}
+
 // failCallForBadFrame looks in a frame that cannot be parsed for the call that it answers, so that
 // the call fails now and not at its deadline. It reports whether the frame is ours.
-func (c *Conn) failCallForBadFrame(data []byte, why string) bool {
+func (c *Conn) failCallForBadFrame(data []byte, err error) bool {
 	_, rest, _ := bytes.Cut(data, []byte(`"extID"`))
 	rest = bytes.TrimLeft(rest, " \t\r\n:\"")
 	id, _, ours := c.parseExtID(rest[:min(len(rest), extIDLength)])
 	if ours {
-		c.fail(id, fmt.Errorf("%w: %s", aichat.ErrUnexpectedReply, why))
+		c.fail(id, err)
 	}
 	return ours
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/aichat/aichat/events"
 	"github.com/aichat/aichat/internal/jsonread"
+	"github.com/aichat/aichat/internal/status"
 )
 
 // A Kind says what a frame is.
@@ -23,6 +24,7 @@ const (
 	Event                     // an event of the AI module
 	Authorization             // a WebSocket's answer to the token
 	AccountSwitch             // a WebSocket's answer to the choice of account
+	ReplyHead                 // a successful reply, of which only ExtID and Status have been read
 )
 
 // A Frame is the last frame that was read into it. Its fields are lent from
@@ -34,15 +36,28 @@ type Frame struct {
 	Event  events.Envelope
 
 	decoder jx.Decoder
+	dataAt  jx.Decoder // a copy of decoder at the start of the data
 	text    []byte // holds a delta with its escapes undone
 }
 
 // maxKeptText is the largest buffer for deltas that outlives its frame.
 const maxKeptText = 2 << 10
 
-// Read sorts a frame and reads what is ours in it, in one pass. It stops at
-// the first sign that the frame is someone else's.
-func (f *Frame) Read(frame []byte) Kind {
+// Read finds a frame's kind and reads what is ours in it, in one pass. It stops at the first sign that the
+// frame is someone else's.
+func (f *Frame) Read(frame []byte) Kind { return f.read(frame, false, nil) }
+
+// ReadHead is Read, but it stops at the data of a successful reply if the extID and the status came
+// before that. It then returns ReplyHead, and the rest of the frame is unchecked.
+func (f *Frame) ReadHead(frame []byte) Kind { return f.read(frame, true, nil) }
+
+// ReadWith is Read for a frame that ReadHead has stopped in. It first tries readData on the reply's data,
+// and scans the data only if that fails.
+func (f *Frame) ReadWith(frame []byte, readData func(*jx.Decoder) error) Kind {
+	return f.read(frame, false, readData)
+}
+
+func (f *Frame) read(frame []byte, headOnly bool, readData func(*jx.Decoder) error) Kind {
 	if len(frame) > 0 && frame[0] == '[' {
 		return Foreign
 	}
@@ -56,8 +71,7 @@ func (f *Frame) Read(frame []byte) Kind {
 		return Malformed
 	}
 
-	var isEvent, isReply, hasData, dataRead bool
-	var dataAt jx.Decoder
+	var isEvent, isReply, readAsEvent bool
 	object, err := d.ObjIter()
 	for err == nil && object.Next() {
 		switch string(object.Key()) {
@@ -85,19 +99,30 @@ func (f *Frame) Read(frame []byte) Kind {
 			f.ExtID, err = readText(d)
 			isReply = true
 		case "status":
-			var status int64
-			status, _, err = readInt(d)
-			f.Status = int(status)
+			var code int64
+			code, _, err = readInt(d)
+			f.Status = int(code)
 		case "data":
-			// It may come before the keys that say what it is. Deltas are most
-			// of our traffic, so it is then tried as one.
-			dataAt, hasData = *d, true
-			if !isReply || isEvent {
-				dataRead, err = f.readEventData(d, !isEvent)
+			d.Next() // skips white space
+			f.dataAt = *d
+			switch succeeded := status.Success(f.Status); {
+			case !isReply || isEvent:
+				// The data may come before the keys that say what it is. Deltas are most of our traffic,
+				// so it is then tried as one.
+				readAsEvent, err = f.readEventData(d, !isEvent)
+				if readAsEvent || err != nil {
+					break
+				}
+				*d = f.dataAt
+				err = d.Skip()
+			case succeeded && headOnly:
+				return ReplyHead
+			case !succeeded || readData == nil || readData(d) != nil:
+				*d = f.dataAt
+				err = d.Skip()
 			}
-			if !dataRead && err == nil {
-				*d = dataAt
-				f.Data, err = d.Raw()
+			if err == nil && (isReply || !isEvent || !f.Event.HasDelta) { // a delta's is never needed
+				f.Data = jsonread.Between(&f.dataAt, d)
 			}
 		default:
 			err = d.Skip()
@@ -107,23 +132,17 @@ func (f *Frame) Read(frame []byte) Kind {
 		return Malformed
 	}
 
-	// A pass over data that is known to be JSON cannot fail.
 	switch {
 	case isEvent && bytes.HasPrefix(f.Event.Type, []byte("ai.")):
-		if hasData && !dataRead {
-			*d = dataAt
-			_, _ = f.readEventData(d, false)
+		if f.Data != nil && !readAsEvent {
+			*d = f.dataAt
+			_, _ = f.readEventData(d, false) // it cannot fail, for the data is known to be JSON
 		}
-		if hasData && !f.Event.HasDelta {
-			*d = dataAt
-			f.Event.Data, _ = d.Raw()
+		if !f.Event.HasDelta {
+			f.Event.Data = f.Data
 		}
 		return Event
 	case isReply && !isEvent:
-		if dataRead {
-			*d = dataAt
-			f.Data, _ = d.Raw()
-		}
 		return Reply
 	}
 	return Foreign

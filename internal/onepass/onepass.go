@@ -1,0 +1,75 @@
+// Package onepass lets a transport decode a reply in the same pass that finds where its data ends.
+//
+// On TCP a reply's data is one member of a frame, and finding its end takes a scan that costs a third
+// as much as decoding it. So a typed call puts a [Reader] in its context, and the transport runs that
+// in place of the scan. The transport still returns the data, for middleware may look at it or change it.
+package onepass
+
+import (
+	"context"
+	"hash/maphash"
+	"sync/atomic"
+
+	"github.com/go-faster/jx"
+
+	"github.com/aichat/aichat/internal/jsonread"
+	"github.com/aichat/aichat/internal/schema"
+)
+
+// A Reader reads the value that a decoder is at. The decoder's bytes must be valid UTF-8, and the reader
+// may keep them.
+type Reader interface {
+	Read(d *jx.Decoder) error
+}
+
+type key struct{}
+
+// From returns the reader that ctx carries, or nil.
+func From(ctx context.Context) Reader {
+	reader, _ := ctx.Value(key{}).(Reader)
+	return reader
+}
+
+// A Context carries the [Reader] of a call whose result is an R.
+type Context[R any] struct {
+	context.Context
+	decoded atomic.Pointer[decoded[R]] // a middleware may send the request twice at once
+}
+
+type decoded[R any] struct {
+	result R
+	data   []byte
+	hash   uint64
+}
+
+var seed = maphash.MakeSeed()
+
+// Value implements [context.Context].
+func (c *Context[R]) Value(k any) any {
+	if k == (key{}) {
+		return c
+	}
+	return c.Context.Value(k)
+}
+
+// Read implements [Reader].
+func (c *Context[R]) Read(d *jx.Decoder) error {
+	start, out := *d, new(decoded[R])
+	if err := schema.Read(d, &out.result); err != nil {
+		return err
+	}
+	out.data = jsonread.Between(&start, d)
+	out.hash = maphash.Bytes(seed, out.data)
+	c.decoded.Store(out)
+	return nil
+}
+
+// Result returns what has been decoded from data. It returns nil if nothing has, or if the data has been
+// replaced or changed since.
+func (c *Context[R]) Result(data []byte) *R {
+	out := c.decoded.Load()
+	if out == nil || len(data) != len(out.data) || &data[0] != &out.data[0] || maphash.Bytes(seed, data) != out.hash {
+		return nil
+	}
+	return &out.result
+}
