@@ -138,6 +138,10 @@ func (b *rowsBuilder) readRow(d *jx.Decoder) error {
 		if err != nil {
 			return err
 		}
+		if isPlainNumber(raw) { // as most cells are
+			b.add(place, KindNumber, raw)
+			return nil
+		}
 		text, kind, err := valueText(raw)
 		if err != nil {
 			cellErr = jsonread.Within(b.keys[place], err)

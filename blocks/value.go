@@ -144,6 +144,16 @@ func valueText(raw []byte) ([]byte, Kind, error) {
 	return raw, KindNumber, nil
 }
 
+// isPlainNumber reports whether valid JSON is a number within the limits, with no exponent.
+func isPlainNumber(raw []byte) bool {
+	for _, c := range raw {
+		if c < '-' || c > '9' {
+			return false
+		}
+	}
+	return len(raw) <= maxNumberLength
+}
+
 func isNumber(s string) bool {
 	if len(s) > maxNumberLength {
 		return false
