@@ -28,7 +28,7 @@ var (
 		managerCommand("MngGetAITools", "GET ai/manager/tools", "List the tools that an agent can be given"))
 )
 
-// An AgentSummary is an agent as those who talk to it see it.
+// An AgentSummary is what any session may see of an agent.
 type AgentSummary struct {
 	ID          string `json:"agentId" wire:"id"`
 	Name        string `json:"name"`
@@ -51,7 +51,7 @@ type Agent struct {
 	Raw json.RawMessage `json:"-"`
 }
 
-// An Audience is who an agent or a tool is for.
+// An Audience says whether an agent or a tool is for clients or for managers.
 type Audience string
 
 // The audiences.
@@ -93,8 +93,8 @@ type AddAgentParams struct {
 	Enabled     bool     `json:"enabled"`
 }
 
-// UpdateAgentParams is the request of [AgentService.Update]. A nil field stays
-// as it is; new("") or an empty slice clears it.
+// UpdateAgentParams is the request of [AgentService.Update]. A nil field is left
+// unchanged. To clear a field, pass new("") or an empty slice.
 type UpdateAgentParams struct {
 	AgentID     string    `json:"agentId"`
 	Name        *string   `json:"name,omitzero"`

@@ -38,6 +38,9 @@ type Usage struct {
 	Raw json.RawMessage `json:"-"`
 }
 
+// id joins the fields that tell one row from another. Each may be empty, but the
+// agent's and the model's keys must come: rows that differ only there would
+// otherwise pass for repeats, and their cost would be lost.
 func (u Usage) id() string {
 	return u.Day + "\x00" + u.AgentID + "\x00" + u.ModelID + "\x00" + u.Currency
 }
@@ -58,7 +61,8 @@ type RunSummary struct {
 	Raw json.RawMessage `json:"-"`
 }
 
-// RunDetails is a run with who asked and how it was answered.
+// RunDetails is a run with the account that asked, and the agent, model and tools
+// that answered.
 type RunDetails struct {
 	// An audit adds up usage, so here it must be readable.
 	Run `wire.usage:"required,null,if=state:completed"`
@@ -69,7 +73,7 @@ type RunDetails struct {
 	ToolCalls []ToolCall `json:"toolCalls"`
 }
 
-// A ToolCall is one reading of platform data during a run.
+// A ToolCall records that a run used a tool to read platform data.
 type ToolCall struct {
 	Tool      string    `json:"tool" wire:"required"`
 	Rows      int       `json:"rows"` // how many the platform returned

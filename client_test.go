@@ -204,6 +204,12 @@ func TestUpdatesSendOnlyWhatIsSet(t *testing.T) {
 	}
 }
 
+func TestTextThatIsNotUTF8IsNotSent(t *testing.T) {
+	_, err := replying(200, `{"runId":"r"}`).Chat.SendMessage(t.Context(), aichat.SendMessageParams{Content: "caf\xe9"})
+	require.ErrorIs(t, err, aichat.ErrNotSent)
+	require.ErrorContains(t, err, `field "content"`)
+}
+
 func TestFilters(t *testing.T) {
 	day := time.Unix(1789080000, 0)
 	filter := aichat.Filter{
@@ -238,7 +244,7 @@ func TestFilters(t *testing.T) {
 	require.ErrorIs(t, err, aichat.ErrNotSent)
 }
 
-func TestWaysRoundAWrongAssumption(t *testing.T) {
+func TestWaysAroundAWrongAssumption(t *testing.T) {
 	assert.JSONEq(t, `{"id":"r","since":1789080000}`, sent(func(c *aichat.Client) {
 		_, _ = c.Chat.GetRun(t.Context(), "r", aichat.WithoutField("runId"), aichat.WithField("id", 1), aichat.WithField("id", "r"),
 			aichat.WithField("since", time.Unix(1789080000, 0)))

@@ -12,8 +12,8 @@ import (
 	"github.com/aichat/aichat/internal/schema"
 )
 
-// A Command describes one of the module's commands. Its name is documented;
-// everything else is assumed unless it is marked otherwise.
+// A Command describes one of the module's commands. The module documents each
+// command's name. The rest is our assumption unless it is marked otherwise.
 type Command struct {
 	Name    string
 	Summary string
@@ -25,12 +25,13 @@ type Command struct {
 	Retry       RetryClass
 	// Params and Result are the Go types of the request's and the reply's data.
 	// A field tagged grade:"M" is stated in the module's pages, and one tagged
-	// grade:"P" follows the platform's other commands.
+	// grade:"P" follows the platform's other commands. A call fails if its reply
+	// lacks a field tagged wire:"id" or wire:"required".
 	Params, Result reflect.Type
 }
 
-// A Route is a command's address over HTTP. Its path hangs off the base URL. A
-// segment such as {runId} is filled with that field of the request.
+// A Route is a command's address over HTTP. Its path is relative to the base URL.
+// A segment such as {runId} is filled with that field of the request.
 type Route struct {
 	Method string `json:"method"`
 	Path   string `json:"path"`
@@ -65,7 +66,7 @@ func LookupCommand(name string) (Command, bool) {
 	return commands[i], true
 }
 
-// commands is filled by the descriptors as the package starts.
+// commands is filled by declare as the package is initialized.
 var commands []Command
 
 // A descriptor is the one declaration of a command, with its types.
@@ -89,7 +90,7 @@ func clientCommand(name, route string, retry RetryClass, summary string) Command
 func managerCommand(name, route, summary string) Command {
 	c := clientCommand(name, route, RetryOnce, summary)
 	c.ManagerOnly = true
-	if c.Route.Method == "GET" {
+	if c.Route.Method == "GET" { //nolint:usestdlibvars // a program that uses only TCP must not link net/http
 		c.Retry = RetrySafe
 	}
 	return c
@@ -100,7 +101,7 @@ func (c Command) withDocumentedRoute() Command {
 	return c
 }
 
-// call is the one path that every typed method takes.
+// call sends the command and decodes its reply. Every typed method goes through it.
 func (d *descriptor[P, R]) call(ctx context.Context, c *Client, params P, extra []Field) (*R, error) {
 	data, err := encodeParams(params, extra)
 	if err != nil {

@@ -12,8 +12,8 @@ import (
 	"github.com/aichat/aichat/internal/schema"
 )
 
-// A Field is a change to a request's data, for a server that wants something
-// other than what we assume. Every call takes any number of them.
+// A Field adds, replaces or removes one field of a request, for a server that
+// expects something other than what we assume. Every call takes any number of them.
 type Field struct {
 	name  string
 	value []byte // nil takes the field out
@@ -29,6 +29,7 @@ func WithField[T any](name string, value T) Field {
 // WithoutField takes a field out of a request.
 func WithoutField(name string) Field { return Field{name: name} }
 
+// encodeParams returns a request's data, with the extra fields applied in order.
 func encodeParams[P any](params P, extra []Field) ([]byte, error) {
 	data, err := schema.Encode(params, schema.Style{})
 	if !utf8.Valid(data) {

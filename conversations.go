@@ -14,7 +14,7 @@ import (
 	"github.com/aichat/aichat/internal/paging"
 )
 
-// ChatService is the chat itself: conversations, questions and answers. Any
+// ChatService holds conversations, asks questions and reads their answers. Any
 // session may use it, and sees only its own conversations.
 type ChatService struct{ client *Client }
 
@@ -73,8 +73,8 @@ const (
 type History struct {
 	Conversation Conversation `json:"conversation" wire:"lenient"`
 	Messages     []Message    `json:"messages" wire:"required"`    // oldest first
-	HasMore      bool         `json:"hasMore" wire:"default=true"` // there may be older ones
-	ActiveRun    *Run         `json:"activeRun"`
+	HasMore      bool         `json:"hasMore" wire:"default=true"` // older messages may exist; see GetConversation
+	ActiveRun    *Run         `json:"activeRun"`                   // nil unless a question is being answered
 
 	Raw json.RawMessage `json:"-"`
 }
@@ -100,7 +100,7 @@ type GetConversationParams struct {
 }
 
 // UpdateConversationParams is the request of [ChatService.UpdateConversation].
-// A nil field stays as it is.
+// A nil field is left unchanged.
 type UpdateConversationParams struct {
 	ConversationID string  `json:"conversationId"`
 	Title          *string `json:"title,omitzero" wire:"private"`
@@ -130,7 +130,9 @@ func (s *ChatService) AllConversations(ctx context.Context, p ListConversationsP
 		})
 }
 
-// GetConversation returns a page of messages, with the run in progress.
+// GetConversation returns a page of messages, with the run in progress. If the
+// server does not say whether there are older messages, HasMore is true for any
+// page that is not empty.
 func (s *ChatService) GetConversation(ctx context.Context, p GetConversationParams, extra ...Field) (*History, error) {
 	p.Limit = cmp.Or(p.Limit, defaultHistorySize)
 	page, err := getConversation.call(ctx, s.client, p, extra)
@@ -140,8 +142,8 @@ func (s *ChatService) GetConversation(ctx context.Context, p GetConversationPara
 	return page, err
 }
 
-// AllMessages walks back through a conversation, newest message first. It
-// fetches p.Limit messages at a time, and only as far as the loop goes.
+// AllMessages iterates over a conversation's messages, newest first. It fetches
+// p.Limit messages at a time, and only as many pages as the loop reads.
 func (s *ChatService) AllMessages(ctx context.Context, p GetConversationParams, extra ...Field) iter.Seq2[Message, error] {
 	return paging.All(func(m Message) string { return m.ID }, func() paging.Pager[Message] {
 		next, cursors := p, map[string]bool{p.BeforeMessageID: true}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/aichat/aichat/internal/jsonread"
 	"github.com/aichat/aichat/internal/redact"
+	"github.com/aichat/aichat/internal/status"
 )
 
 // These errors say why the server refused a request. Test for them with [errors.Is].
@@ -116,15 +117,15 @@ func (e *Error) refusal() error {
 		return ErrConversationBusy
 	case e.Code == codeInvalidState:
 		return ErrInvalidState
-	case e.Status == 400:
+	case e.Status == status.BadRequest:
 		return ErrInvalidData
-	case e.Status == 401:
+	case e.Status == status.Unauthorized:
 		return ErrUnauthorized
-	case e.Status == 403:
+	case e.Status == status.Forbidden:
 		return ErrForbidden
-	case e.Status == 404:
+	case e.Status == status.NotFound:
 		return ErrNotFound
-	case e.Status == 429:
+	case e.Status == status.TooManyRequests:
 		return ErrRateLimited
 	}
 	return nil
@@ -162,19 +163,21 @@ func (e *StreamError) Error() string {
 
 func (e *StreamError) Unwrap() error { return e.Err }
 
+// because returns an error that matches both kind and cause.
 func because(kind, cause error) error { return fmt.Errorf("%w: %w", kind, cause) }
 
+// notSent is the error for a call that failed before its request left.
 func notSent(command string, cause error) *Error {
 	return &Error{Command: command, Err: because(ErrNotSent, cause)}
 }
 
 // unexpected is the error for a reply that claims success but cannot be read.
-func unexpected(c *Command, status int, cause error) *Error {
+func unexpected(c *Command, replyStatus int, cause error) *Error {
 	err := because(ErrUnexpectedReply, cause)
 	if c.Retry != RetrySafe {
 		err = because(ErrOutcomeUnknown, err)
 	}
-	return &Error{Command: c.Name, Status: status, Err: err}
+	return &Error{Command: c.Name, Status: replyStatus, Err: err}
 }
 
 // failed is the error for a call that got no reply.
@@ -204,7 +207,7 @@ func refused(c *Command, request []byte, reply *Reply) *Error {
 		body := string(reply.Data[:min(len(reply.Data), redact.MaxMessage)])
 		e.Message = printable(strings.Join(strings.Fields(withoutChatText(body, request)), " "), maxShown)
 	}
-	if reply.Status >= 500 || reply.Resent && c.Retry != RetrySafe {
+	if reply.Status >= status.InternalServerError || reply.Resent && c.Retry != RetrySafe {
 		e.Err = ErrOutcomeUnknown
 	}
 	return e

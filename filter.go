@@ -16,8 +16,9 @@ import (
 	"github.com/aichat/aichat/internal/schema"
 )
 
-// A Filter selects, orders and pages a manager's list. Fields go by their JSON
-// names. Its wire form is the one that the platform's other lists take.
+// A Filter selects, orders and pages a manager's list. Name each field as in
+// its json tag, such as "createdAt". A filter is sent in the form that the
+// platform's other lists take.
 type Filter struct {
 	Where   []Condition // all must hold
 	OrderBy []Order
@@ -28,13 +29,13 @@ type Filter struct {
 // Where returns a filter with the given conditions.
 func Where(conditions ...Condition) Filter { return Filter{Where: conditions} }
 
-// Operand is what a field can be compared with. A time is sent as unix seconds,
-// or for the field "day" as its date in its own zone.
+// Operand is what a field can be compared with. A time is sent as unix seconds.
+// For the field "day", it is sent as its date in its own time zone.
 type Operand interface {
 	~string | ~bool | ~int | ~int32 | ~int64 | ~uint32 | ~uint64 | time.Time | decimal.Decimal
 }
 
-// A Condition is one test of a field, made by [Eq] or its like.
+// A Condition is one test of a field, made by a function such as [Eq].
 type Condition struct {
 	clause string
 	term   []jsontext.Value
@@ -63,7 +64,7 @@ func Lte[T Operand](field string, v T) Condition { return compare(field, "<=", v
 // any text. The match is case-sensitive.
 func Like(field, pattern string) Condition { return compare(field, "like", pattern) }
 
-// In selects the rows whose field is one of the values: with none, no row.
+// In selects the rows whose field is one of the values. With no values, it selects no row.
 func In[T Operand](field string, values ...T) Condition { return condition("whereIn", values, field) }
 
 // NotIn selects the rows whose field is none of the values.
@@ -83,6 +84,7 @@ func NotBetween[T Operand](field string, from, to T) Condition {
 
 func compare[T Operand](field, op string, v T) Condition { return condition("where", v, field, op) }
 
+// condition makes the term [words..., operand], whose first word is the field's name.
 func condition[T any](clause string, operand T, words ...string) Condition {
 	c := Condition{clause: clause}
 	add := func(value []byte, err error) { c.term, c.err = append(c.term, value), cmp.Or(c.err, err) }
@@ -99,8 +101,8 @@ func condition[T any](clause string, operand T, words ...string) Condition {
 	return c
 }
 
-// emptyList reports whether c is the given clause with no values. A query
-// string cannot say that, so it is settled here.
+// emptyList reports whether c is the given clause with no values, which a
+// query string cannot express.
 func (c Condition) emptyList(clause string) bool {
 	return c.clause == clause && len(c.term) == 2 && string(c.term[1]) == "[]"
 }

@@ -20,14 +20,14 @@ type Pong struct {
 
 // Health is the module's state and load.
 type Health struct {
-	Status     string `json:"status"`
+	Status     string `json:"status" wire:"required"`
 	ActiveRuns int    `json:"activeRuns"`
 	QueuedRuns int    `json:"queuedRuns"`
 
 	Raw json.RawMessage `json:"-"`
 }
 
-// Ping checks that the module answers, and that it takes the token.
+// Ping checks that the module answers, and that it accepts the token.
 func (c *Client) Ping(ctx context.Context, extra ...Field) (*Pong, error) {
 	return ping.call(ctx, c, noParams{}, extra)
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// KnowledgeService looks after the knowledge base. It needs a manager's token;
+// KnowledgeService inspects and reloads the knowledge base. It needs a manager's token;
 // any session can search with [ChatService.SearchKnowledge].
 type KnowledgeService struct{ client *Client }
 

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// NotificationService is the queue of drafted notifications and their journal.
+// NotificationService reviews drafted notifications and lists past ones.
 // It needs a manager's token.
 type NotificationService struct{ client *Client }
 
@@ -15,9 +15,9 @@ var (
 	listNotifications = declare[Filter, Page[Notification]](
 		managerCommand("MngGetAINotificationsByFilter", "GET ai/manager/notifications", "List notifications, waiting and past"))
 	approveNotification = declare[ApproveNotificationParams, Notification](
-		managerCommand("MngApproveAINotification", "POST ai/manager/notification/approve", "Let a pending notification go out"))
+		managerCommand("MngApproveAINotification", "POST ai/manager/notification/approve", "Allow a pending notification to be sent"))
 	rejectNotification = declare[RejectNotificationParams, Notification](
-		managerCommand("MngRejectAINotification", "POST ai/manager/notification/reject", "Turn a pending notification down"))
+		managerCommand("MngRejectAINotification", "POST ai/manager/notification/reject", "Stop a pending notification from being sent"))
 	retryNotification = declare[notificationRef, Notification](
 		managerCommand("MngRetryAINotification", "POST ai/manager/notification/retry", "Deliver a failed notification again"))
 )
@@ -39,8 +39,8 @@ type Notification struct {
 	Raw json.RawMessage `json:"-"`
 }
 
-// A NotificationState is where a notification stands. A pending one is
-// rejected or approved, and an approved one is sent or fails.
+// A NotificationState says how far a notification has got. A pending one is
+// rejected or approved, and an approved one is then sent or fails.
 type NotificationState string
 
 // The states of a notification.
@@ -78,13 +78,13 @@ func (s *NotificationService) All(ctx context.Context, f Filter, extra ...Field)
 	return allFiltered(ctx, s.client, listNotifications, f, extra, func(n Notification) string { return n.ID }, "notificationId")
 }
 
-// Approve lets a pending notification go out. If a colleague has already
+// Approve allows a pending notification to be sent. If a colleague has already
 // decided on it, the error is [ErrInvalidState].
 func (s *NotificationService) Approve(ctx context.Context, p ApproveNotificationParams, extra ...Field) (*Notification, error) {
 	return approveNotification.call(ctx, s.client, p, extra)
 }
 
-// Reject turns a pending notification down.
+// Reject stops a pending notification from being sent.
 func (s *NotificationService) Reject(ctx context.Context, p RejectNotificationParams, extra ...Field) (*Notification, error) {
 	return rejectNotification.call(ctx, s.client, p, extra)
 }

@@ -36,7 +36,8 @@ func newList(n int) *list {
 
 func (l *list) serve(req *aichat.Request) (int, string) {
 	var p struct{ Limit, Offset int }
-	if l.requests++; json.Unmarshal(req.Data, &p) != nil || l.requests > 5000 {
+	l.requests++
+	if json.Unmarshal(req.Data, &p) != nil || l.requests > 5000 {
 		return 400, `{"error":"TOO_MANY_REQUESTS_FOR_THIS_TEST"}`
 	}
 	if l.ignoresOffset {
@@ -133,7 +134,8 @@ func TestEveryRowThatStaysIsYieldedOnce(t *testing.T) {
 					gone := l.ids[random.IntN(len(l.ids))]
 					l.remove(gone)
 					stayed = slices.DeleteFunc(stayed, func(id string) bool { return id == gone })
-				} else if inserts--; inserts > 0 {
+				} else if inserts > 0 {
+					inserts--
 					l.ids = slices.Insert(l.ids, random.IntN(2)*random.IntN(len(l.ids)+1), fmt.Sprint("new", inserts))
 				}
 			}

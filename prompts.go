@@ -6,7 +6,7 @@ import (
 	"iter"
 )
 
-// PromptService keeps prompt templates. It needs a manager's token.
+// PromptService manages prompt templates. It needs a manager's token.
 type PromptService struct{ client *Client }
 
 var (
@@ -47,7 +47,7 @@ type AddTemplateParams struct {
 }
 
 // UpdateTemplateParams is the request of [PromptService.Update]. A nil field
-// stays as it is.
+// is left unchanged.
 type UpdateTemplateParams struct {
 	TemplateID string  `json:"templateId"`
 	Name       *string `json:"name,omitzero"`

@@ -13,7 +13,7 @@ import (
 
 var (
 	sendMessage = declare[SendMessageParams, Receipt](
-		clientCommand("AIChatSendMessage", "POST ai/chat/message", RetryKeyed, "Put a question, which starts a run"))
+		clientCommand("AIChatSendMessage", "POST ai/chat/message", RetryKeyed, "Ask a question, which starts a run"))
 	getRun = declare[runRef, Run](
 		clientCommand("AIChatGetRun", "GET ai/chat/run", RetrySafe, "Read a run, with its answer once it has one"))
 	cancelRun = declare[runRef, RunStatus](
@@ -25,7 +25,7 @@ type Run struct {
 	ID              string      `json:"runId" wire:"id"`
 	ConversationID  string      `json:"conversationId" wire:"lenient"`
 	State           RunState    `json:"state" wire:"required"`
-	Content         string      `json:"content" wire:"required,empty,if=state:completed,private" grade:"M"` // whole only once completed
+	Content         string      `json:"content" wire:"required,empty,if=state:completed,private" grade:"M"` // the answer; it may be partial until the run is completed
 	Blocks          blocks.List `json:"blocks" wire:"private" grade:"M"`
 	AnswerMessageID string      `json:"answerMessageId" wire:"lenient"`
 	ErrorCode       string      `json:"errorCode" wire:"lenient"`
@@ -36,14 +36,15 @@ type Run struct {
 	Raw json.RawMessage `json:"-"`
 }
 
-// RunUsage is what a run consumed.
+// RunUsage is what a run consumed. In a [Run], a figure that cannot be read is left
+// at zero so that the answer is not lost. In [AuditService]'s results, it fails the call.
 type RunUsage struct {
 	InputTokens  int64               `json:"inputTokens" wire:"required"`
 	OutputTokens int64               `json:"outputTokens" wire:"required"`
 	Cost         decimal.NullDecimal `json:"cost"` // not Valid if the server did not say
 }
 
-// A RunState is where a run stands. A server may have others.
+// A RunState says how far a run has got. A server may have states that are not listed here.
 type RunState string
 
 // The states of a run. The module documents only the first by name.
@@ -62,17 +63,18 @@ func (s RunState) Finished() bool { return s == RunCompleted || s == RunCancelle
 type SendMessageParams struct {
 	ConversationID string `json:"conversationId" grade:"M"`
 	Content        string `json:"content" wire:"private" grade:"M"`
-	// RequestID makes it safe to put the question again: the server answers a
-	// repeat with the first run. If it is empty, a random one is made.
+	// RequestID makes it safe to send the question again: the server answers a
+	// repeated id with the run that it first started. If it is empty, a random
+	// one is made.
 	RequestID string `json:"requestId" grade:"M"`
 }
 
 // A Receipt says that a question was accepted, not that it was answered.
 type Receipt struct {
 	RunID      string   `json:"runId" wire:"required" grade:"M"`
-	MessageID  string   `json:"messageId" grade:"M"` // the question's
+	MessageID  string   `json:"messageId" grade:"M"` // of the question, not of the answer
 	State      RunState `json:"state" grade:"M"`
-	Idempotent bool     `json:"idempotent" grade:"M"` // the run is from an earlier request
+	Idempotent bool     `json:"idempotent" grade:"M"` // the RequestID was a repeat, and the run is the earlier one
 
 	Raw json.RawMessage `json:"-"`
 }
@@ -89,7 +91,7 @@ type runRef struct {
 	ID string `json:"runId"`
 }
 
-// SendMessage puts a question without following the answer; [ChatService.Ask]
+// SendMessage sends a question without following the answer; [ChatService.Ask]
 // does both. If it fails, the [Error] has the RequestID to try again with.
 func (s *ChatService) SendMessage(ctx context.Context, p SendMessageParams, extra ...Field) (*Receipt, error) {
 	if p.RequestID == "" {
@@ -103,7 +105,7 @@ func (s *ChatService) GetRun(ctx context.Context, runID string, extra ...Field) 
 	return getRun.call(ctx, s.client, runRef{runID}, extra)
 }
 
-// CancelRun stops a run. One that has finished keeps its state.
+// CancelRun stops a run. A run that has already finished keeps its state.
 func (s *ChatService) CancelRun(ctx context.Context, runID string, extra ...Field) (*RunStatus, error) {
 	return cancelRun.call(ctx, s.client, runRef{runID}, extra)
 }

@@ -29,7 +29,7 @@ var (
 type WorkflowEvent struct {
 	Name        string   `json:"event" wire:"id"`
 	Description string   `json:"description"`
-	Variables   []string `json:"variables"` // what it gives a template
+	Variables   []string `json:"variables"` // the variables that it gives to a template
 
 	Raw json.RawMessage `json:"-"`
 }
@@ -58,7 +58,7 @@ type AddBindingParams struct {
 }
 
 // UpdateBindingParams is the request of [WorkflowService.UpdateBinding]. A nil
-// field stays as it is.
+// field is left unchanged.
 type UpdateBindingParams struct {
 	BindingID        string  `json:"bindingId"`
 	Event            *string `json:"event,omitzero"`
@@ -72,7 +72,7 @@ type UpdateBindingParams struct {
 // TestBindingParams is the request of [WorkflowService.TestBinding].
 type TestBindingParams struct {
 	BindingID string            `json:"bindingId"`
-	Variables map[string]string `json:"variables,omitzero"` // in place of an event's
+	Variables map[string]string `json:"variables,omitzero"` // used in place of a real event's
 }
 
 type bindingRef struct {

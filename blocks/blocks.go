@@ -1,15 +1,15 @@
 // Package blocks holds the tables, metrics and charts that come with an answer.
 //
 // Values are exact: a number keeps the digits that were sent and never passes
-// through float64. A [List] survives JSON whole, fields and block types from a
-// newer server included, so it is safe to store. Package format turns it into
+// through float64. A [List] is safe to store as JSON: it loses nothing, not even
+// the fields and block types of a newer server. Package format turns it into
 // text for a viewer.
 package blocks
 
 // A List is an answer's blocks in display order.
 //
 // It holds [*Table], [*Metrics] and [*Series]. A block that cannot be shown
-// leaves a [*Skipped] in its place, which a type switch passes over.
+// is replaced by a [*Skipped], which a type switch on those three ignores.
 type List []Block
 
 // Skipped returns the blocks that cannot be shown.
@@ -40,7 +40,7 @@ type Header struct {
 // A Table is rows under columns.
 type Table struct {
 	Header
-	Columns   []Field // alone gives the set and order of cells
+	Columns   []Field // which of a row's values to show, and in what order
 	Rows      Rows
 	Truncated *Truncation // nil when every row is here
 }
@@ -127,6 +127,6 @@ const (
 	schema      = 1
 )
 
-// members is the JSON of the object members that we do not know, each after a
-// comma, kept to be written back.
+// members is the JSON of the object members that we do not know, each preceded by
+// a comma. They are kept so that they can be written back.
 type members string

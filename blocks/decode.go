@@ -61,12 +61,13 @@ func readBlock(d *jx.Decoder, index int) (Block, error) {
 	defer r.release()
 	start := *d
 	b := draft{reader: r, pending: make([]pendingMember, 0, 4)}
+	var block Block
 	err := jsonread.Object(d, b.readMember)
 	if err == nil {
-		var block Block
-		if block, err = b.finish(); block != nil {
-			return block, nil
-		}
+		block, err = b.finish()
+	}
+	if block != nil {
+		return block, nil
 	}
 	*d = start
 	raw, syntaxErr := d.Raw()
@@ -95,8 +96,8 @@ type optionalRows struct {
 	present bool
 }
 
-// A pendingMember is one whose fate depends on the block's type. It counts if it
-// belongs to that type, and is otherwise kept as an extra, whatever it holds.
+// A pendingMember waits until the block's type is known. If it belongs to that type,
+// its error counts. Otherwise it is kept as an extra member, whatever it holds.
 type pendingMember struct {
 	key, raw  []byte
 	belongsTo string // a block type, anyType or noType

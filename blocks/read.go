@@ -76,10 +76,11 @@ func readInt(d *jx.Decoder, n *int64) error {
 	if err != nil || v.kind == KindNull {
 		return err
 	}
-	var ok bool
-	if *n, ok = v.Int64(); !ok {
+	whole, ok := v.Int64()
+	if !ok {
 		return errors.New("want a whole number")
 	}
+	*n = whole
 	return nil
 }
 

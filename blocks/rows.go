@@ -13,7 +13,7 @@ import (
 // safe to share. A row may have keys that no column shows, such as its
 // "currency" or its instrument's "digits".
 //
-// All cells lie in one array without pointers and all their text in one
+// All cells are stored in one array without pointers and all their text in one
 // string, so rows cost a few allocations however many there are.
 type Rows struct {
 	keys  []string
@@ -59,7 +59,7 @@ func (r Rows) Keys() []string { return slices.Clone(r.keys) }
 // Get returns a row's value for a key. It panics if there is no such row.
 func (r Rows) Get(row int, key string) Value { return r.At(row, r.Index(key)) }
 
-// Index returns a key's place for [Rows.At], or -1 if no row has the key.
+// Index returns a key's index for [Rows.At], or -1 if no row has the key.
 func (r Rows) Index(key string) int {
 	if r.index == nil {
 		return slices.Index(r.keys, key)
@@ -102,7 +102,7 @@ func (r *Rows) row(i int) []cell {
 
 func (r *Rows) value(c cell) Value { return Value{r.text[c.start:c.end], c.kind} }
 
-// A rowsBuilder collects rows in buffers that can be used again.
+// A rowsBuilder collects rows in buffers that can be reused.
 type rowsBuilder struct {
 	keys     []string
 	index    map[string]int

@@ -12,7 +12,7 @@ import (
 	"github.com/aichat/aichat/internal/jsonread"
 )
 
-// Past these, expanding a number would cost out of proportion to its size.
+// Past these limits, writing a number out in full would cost far more than its JSON.
 const (
 	maxNumberLength = 100
 	maxExponent     = 400

@@ -1,5 +1,5 @@
-// Package jsonread adds to jx what reading blocks and runs needs: errors that
-// give the path to a fault and the type found there, and never quote the data.
+// Package jsonread adds to jx what reading replies needs: looking up members, and
+// errors that give the path to a fault and the type found there, but never the data.
 package jsonread
 
 import (
@@ -31,7 +31,7 @@ func Document(data []byte, read func(*jx.Decoder) error) error {
 	if err == nil && AtEnd(d) {
 		return nil
 	}
-	// jx's own errors quote a byte, and have some words for each level of nesting.
+	// jx's own errors quote a byte, and grow with each level of nesting.
 	if err == nil || !jx.Valid(data) {
 		return ErrSyntax
 	}
@@ -97,7 +97,7 @@ func List[T any](d *jx.Decoder, element func(*jx.Decoder, *T) error) ([]T, error
 	return list, err
 }
 
-// Text lends a string's bytes, and gives none for null.
+// Text returns a string's bytes, which may be part of the input, and none for null.
 func Text(d *jx.Decoder) ([]byte, error) {
 	switch d.Next() {
 	case jx.Null:

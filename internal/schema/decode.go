@@ -81,7 +81,7 @@ func (t *Type) readRecord(d *jx.Decoder, v reflect.Value, lenient bool) error {
 	if d.Next() != jx.Object {
 		return jsonread.Mismatch(d, jx.Object)
 	}
-	start := *d
+	self := enclosing{start: *d}
 	object, err := d.ObjIter()
 	if err != nil {
 		return err
@@ -98,7 +98,7 @@ func (t *Type) readRecord(d *jx.Decoder, v reflect.Value, lenient bool) error {
 		next = i + 1
 		f := &t.Fields[i]
 		value := v.FieldByIndex(f.Index)
-		hasValue, err := f.Type.read(d, value, &start, lenient || f.Lenient)
+		hasValue, err := f.Type.read(d, value, &self, lenient || f.Lenient)
 		if err != nil {
 			return jsonread.Within(f.Name, err)
 		}
@@ -112,15 +112,15 @@ func (t *Type) readRecord(d *jx.Decoder, v reflect.Value, lenient bool) error {
 		return err
 	}
 	if t.raw != nil {
-		v.FieldByIndex(t.raw).SetBytes(jsonread.Between(&start, d))
+		v.FieldByIndex(t.raw).SetBytes(jsonread.Between(&self.start, d))
 	}
 	for i := range t.Fields {
 		switch f := &t.Fields[i]; {
 		case present&(1<<i) != 0:
 		case f.Required && !lenient && (f.IfKey == "" || v.FieldByIndex(t.Field(f.IfKey).Index).String() == f.IfText):
-			return missing(f.Name, jsonread.Between(&start, d))
+			return missing(f.Name, jsonread.Between(&self.start, d))
 		case f.Default != "":
-			_, err = f.Type.read(jx.DecodeStr(f.Default), v.FieldByIndex(f.Index), nil, false)
+			_, err = f.Type.read(jx.DecodeStr(f.Default), v.FieldByIndex(f.Index), &self, false)
 		}
 	}
 	return err
@@ -154,15 +154,15 @@ func missing(name string, record []byte) error {
 	return fmt.Errorf("no value for %q; the keys are [%s]", name, strings.Join(keys, ", "))
 }
 
-// read reads any value into v, and reports whether there was one. parent is at the
-// start of the record around it.
-func (t *Type) read(d *jx.Decoder, v reflect.Value, parent *jx.Decoder, lenient bool) (hasValue bool, err error) {
-	if v.Kind() == reflect.Pointer {
+// read reads any value into v, and reports whether there was one.
+func (t *Type) read(d *jx.Decoder, v reflect.Value, parent *enclosing, lenient bool) (hasValue bool, err error) {
+	switch {
+	case v.Kind() == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		hasValue, err = t.read(d, v.Elem(), parent, lenient)
-	} else if t.Kind == Record || t.Kind == List || t.Kind == Blocks {
+	case t.Kind == Record, t.Kind == List, t.Kind == Blocks:
 		hasValue, err = t.readContainer(d, v, parent, lenient)
-	} else {
+	default:
 		hasValue, err = t.readScalar(d, v, lenient)
 	}
 	if !hasValue {
@@ -171,7 +171,7 @@ func (t *Type) read(d *jx.Decoder, v reflect.Value, parent *jx.Decoder, lenient 
 	return hasValue, err
 }
 
-func (t *Type) readContainer(d *jx.Decoder, v reflect.Value, parent *jx.Decoder, lenient bool) (hasValue bool, err error) {
+func (t *Type) readContainer(d *jx.Decoder, v reflect.Value, parent *enclosing, lenient bool) (hasValue bool, err error) {
 	start := *d
 	if t.isNone(start) {
 		return false, d.Skip()
@@ -269,8 +269,7 @@ func pointerTo[T any](v reflect.Value) *T { return v.Addr().Interface().(*T) }
 
 // readList takes a record as an object, or as an array under the names in the
 // parent's "structure".
-func (t *Type) readList(d *jx.Decoder, v reflect.Value, parent *jx.Decoder, lenient bool) error {
-	var names []string
+func (t *Type) readList(d *jx.Decoder, v reflect.Value, parent *enclosing, lenient bool) error {
 	v.Set(reflect.MakeSlice(t.Go, 0, 0))
 	return jsonread.Array(d, func(d *jx.Decoder) error {
 		n := v.Len()
@@ -282,10 +281,7 @@ func (t *Type) readList(d *jx.Decoder, v reflect.Value, parent *jx.Decoder, leni
 			return err
 		}
 		if d.Next() == jx.Array {
-			if names == nil {
-				names = structure(*parent)
-			}
-			row, err := nameValues(names, d)
+			row, err := nameValues(parent.structure(), d)
 			if err != nil {
 				return err
 			}

@@ -45,7 +45,8 @@ func LogValue[T any](record T) slog.Value {
 func shown(f reflect.StructField, v reflect.Value) any {
 	var declared Field
 	declared.setOptions(f.Tag.Get("wire"))
-	switch v = reflect.Indirect(v); {
+	v = reflect.Indirect(v)
+	switch {
 	case !v.IsValid():
 		return nil
 	case declared.Private && Of(f.Type).Kind == Blocks:

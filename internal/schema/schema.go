@@ -42,9 +42,9 @@ const (
 	Other   Kind = iota // left to package codec, such as a filter or a map
 	String              // a number is read as its digits
 	Flag                // true, false, 1 or 0, quoted or not
-	Int                 // quoted or not, like the next two
-	Float               //
-	Decimal             //
+	Int                 // a whole number, quoted or not
+	Float               // a number, quoted or not
+	Decimal             // the same, read exactly
 	Time                // unix seconds; milliseconds and RFC 3339 are read too
 	Blocks              // a blocks.List
 	JSON                // a json.RawMessage, which is written as it is

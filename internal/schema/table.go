@@ -15,9 +15,23 @@ import (
 // maxNameLength keeps the names, which each row repeats, from multiplying a reply's size.
 const maxNameLength = 64
 
-// structure returns the column names of the table that d is at.
-func structure(d jx.Decoder) []string {
-	table, _ := d.Raw()
+// An enclosing is the record around a value that is being read.
+type enclosing struct {
+	start jx.Decoder // at the record's opening brace
+	names []string
+}
+
+// structure returns the column names, which may come after the rows.
+func (e *enclosing) structure() []string {
+	if e.names == nil {
+		d := e.start
+		table, _ := d.Raw()
+		e.names = columnNames(table)
+	}
+	return e.names
+}
+
+func columnNames(table []byte) []string {
 	names, _ := jsonread.List(jx.DecodeBytes(jsonread.Member(table, "structure")), jsonread.String)
 	return names
 }
@@ -53,34 +67,32 @@ func nameValues(names []string, d *jx.Decoder) ([]byte, error) {
 // the server is saying that it stored the request as it was, so the object also
 // has the request's members.
 func (t *Type) onlyRow(table, request []byte) ([]byte, bool) {
-	names := structure(*jx.DecodeBytes(table))
-	id := slices.IndexFunc(t.Fields, func(f Field) bool { return f.ID })
-	idOnly := id >= 0 && len(names) == 1 && (names[0] == "id" || names[0] == t.Fields[id].Name)
-	if idOnly {
-		names[0] = t.Fields[id].Name
-	}
-	rows, err := jsonread.List(jx.DecodeBytes(jsonread.Member(table, "rows")), func(d *jx.Decoder, row *[]byte) (err error) {
-		if d.Next() == jx.Array {
-			*row, err = nameValues(names, d)
-		} else {
-			*row, err = d.Raw()
-		}
+	rows, err := jsonread.List(jx.DecodeBytes(jsonread.Member(table, "rows")), func(d *jx.Decoder, row *jx.Raw) (err error) {
+		*row, err = d.Raw()
 		return err
 	})
 	if err != nil || len(rows) != 1 || t.Field("rows") != nil {
 		return nil, false
 	}
-	if !idOnly {
+	if rows[0].Type() != jx.Array {
 		return rows[0], true
 	}
+	names := columnNames(table)
+	id := slices.IndexFunc(t.Fields, func(f Field) bool { return f.ID })
+	if id >= 0 && len(names) == 1 && (names[0] == "id" || names[0] == t.Fields[id].Name) {
+		names[0] = t.Fields[id].Name
+	} else {
+		request = nil
+	}
+	row, err := nameValues(names, jx.DecodeBytes(rows[0]))
 	var e jx.Encoder
 	e.ObjStart()
-	for _, object := range [][]byte{request, rows[0]} {
+	for _, object := range [][]byte{request, row} {
 		for key, value := range jsonread.Members(object) {
 			e.FieldStart(string(key))
 			e.Raw(value)
 		}
 	}
 	e.ObjEnd()
-	return e.Bytes(), true
+	return e.Bytes(), err == nil
 }
