@@ -52,7 +52,8 @@ type backend struct {
 	in      io.Writer
 	out     *bufio.Reader
 	browser *http.Client
-	cleanup func()
+
+	profilePath string // set for a round that is profiled
 }
 
 // builder returns a function that builds cmd/aichat once.
@@ -77,7 +78,7 @@ func (b *bench) builder() func() string {
 // startBackends starts those of a workload's contenders that are wanted and can run here.
 func (b *bench) startBackends(workload, serverAddr string, contenders []contender) (started []*backend) {
 	for _, c := range contenders {
-		be := &backend{contender: c, row: workload + ": " + c.String(), cleanup: func() {}}
+		be := &backend{contender: c, row: workload + ": " + c.String()}
 		switch {
 		case !b.only.MatchString(be.row):
 			continue
@@ -117,25 +118,33 @@ func (be *backend) stop() {
 	be.browser.CloseIdleConnections()
 	check(be.cmd.Process.Kill())
 	_ = be.cmd.Wait() // it reports the kill
-	be.cleanup()
 }
 
-func (be *backend) cpuTime() float64    { return cpuTime(be.cmd.Process.Pid) }
 func (be *backend) peakMemory() float64 { return peakMemory(be.cmd.Process.Pid) }
 
+// cpuTimeDuring returns the nanoseconds of CPU time that the backend used while do ran.
+func (be *backend) cpuTimeDuring(do func()) float64 {
+	if be.profilePath != "" {
+		be.tellProfiler(be.profilePath)
+		defer be.tellProfiler("")
+	}
+	before := cpuTime(be.cmd.Process.Pid)
+	do()
+	return cpuTime(be.cmd.Process.Pid) - before
+}
+
+// tellProfiler sends a line to testdata/profiler.go, and waits for its answer.
+func (be *backend) tellProfiler(line string) {
+	must(fmt.Fprintln(be.in, line))
+	must(be.out.ReadString('\n'))
+}
+
 // profileBackend runs one more round with the backend's profiler on, if profiles are wanted.
-// See testdata/profiler.go.
 func (b *bench) profileBackend(be *backend, round func()) {
-	if b.profileDir == "" || be.kind != aichatBackend {
-		return
+	if b.profileDir != "" && be.kind == aichatBackend {
+		be.profilePath = b.profilePath(be.row)
+		round()
 	}
-	tell := func(line string) {
-		must(fmt.Fprintln(be.in, line))
-		must(be.out.ReadString('\n'))
-	}
-	tell(b.profilePath(be.row))
-	round()
-	tell("")
 }
 
 // request sends what a user's browser would, and returns the body of a successful response.

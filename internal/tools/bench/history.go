@@ -127,19 +127,24 @@ func (r *historyReader) read(user int, buffer *bytes.Buffer) []byte {
 // round has four users read the page as fast as it comes, and returns the backend's CPU time for each page.
 func (r *historyReader) round(length time.Duration) float64 {
 	var served atomic.Int64
-	var users sync.WaitGroup
-	before, end := r.backend.cpuTime(), time.Now().Add(length)
-	for user := range 4 {
-		users.Go(func() {
-			var buffer bytes.Buffer
-			for more := true; more; more = time.Now().Before(end) {
-				if !bytes.Equal(r.read(user, &buffer), r.body) {
-					panic(r.backend.row + ": the same page came out differently")
-				}
-				served.Add(1)
-			}
-		})
+	end := time.Now().Add(length)
+	cpu := r.backend.cpuTimeDuring(func() {
+		var users sync.WaitGroup
+		for user := range 4 {
+			users.Go(func() { served.Add(r.readUntil(user, end)) })
+		}
+		users.Wait()
+	})
+	return cpu / float64(served.Load())
+}
+
+// readUntil reads the page at least once, and returns how many times it did.
+func (r *historyReader) readUntil(user int, end time.Time) (reads int64) {
+	var buffer bytes.Buffer
+	for ; reads == 0 || time.Now().Before(end); reads++ {
+		if !bytes.Equal(r.read(user, &buffer), r.body) {
+			panic(r.backend.row + ": the same page came out differently")
+		}
 	}
-	users.Wait()
-	return (r.backend.cpuTime() - before) / float64(served.Load())
+	return reads
 }

@@ -112,10 +112,10 @@ func (s *pacedServer) round(be *backend, w typingWorkload, length time.Duration)
 		})
 	}
 	started.Wait()
-	before := be.cpuTime()
-	s.typeOut(runs, interval)
-	typed.Wait()
-	cpu = (be.cpuTime() - before) / float64(len(delays))
+	cpu = be.cpuTimeDuring(func() {
+		s.typeOut(runs, interval)
+		typed.Wait()
+	}) / float64(len(delays))
 	for chunk := range slices.Chunk(runs, 10) {
 		time.Sleep(time.Millisecond) // real answers do not all end in the same instant
 		for _, run := range chunk {

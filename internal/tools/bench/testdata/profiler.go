@@ -5,29 +5,39 @@ package main
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"os"
+	"runtime"
 	"runtime/pprof"
+	"strings"
 )
 
-// A line of standard input that holds a path starts a CPU profile, and an empty line ends it.
-// Each is confirmed by an empty line of standard output.
+// A line of standard input that holds a path starts a CPU profile. The next line ends it, and puts
+// a heap profile beside it. Each line is confirmed by an empty line of standard output.
 func init() {
 	if len(os.Args) < 2 || os.Args[1] != "serve" {
 		return
 	}
+	runtime.MemProfileRate = 64 << 10
 	go func() {
 		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); fmt.Println() {
-			if lines.Text() == "" {
-				pprof.StopCPUProfile()
-				continue
-			}
-			file, err := os.Create(lines.Text())
-			if err == nil {
-				err = pprof.StartCPUProfile(file)
-			}
-			if err != nil {
-				panic(err)
-			}
+			path := lines.Text()
+			writeProfile(path, pprof.StartCPUProfile)
+			fmt.Println()
+			lines.Scan()
+			pprof.StopCPUProfile()
+			runtime.GC()
+			writeProfile(strings.TrimSuffix(path, ".pprof")+".heap.pprof", pprof.WriteHeapProfile)
 		}
 	}()
+}
+
+func writeProfile(path string, write func(io.Writer) error) {
+	file, err := os.Create(path)
+	if err == nil {
+		err = write(file)
+	}
+	if err != nil {
+		panic(err)
+	}
 }
