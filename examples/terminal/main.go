@@ -15,15 +15,15 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 	_ "time/tzdata" // traders' zones, on hosts that have no zone database
 
-	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/connect"
 	"github.com/aichat/aichat/examples/terminal/backend"
 	"github.com/aichat/aichat/mockserver"
-	"github.com/aichat/aichat/rest"
+	"github.com/aichat/aichat/web"
 )
 
 // settings come from the flags and the environment.
@@ -52,11 +52,11 @@ func main() {
 
 func run(ctx context.Context, s settings, out io.Writer) error {
 	url, options, err := connect.FromEnv(s.getenv)
-	accounts := []backend.Account{{Login: s.login, Token: options.Token, Currency: s.currency}}
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case url == "":
+	}
+	accounts := []backend.Account{{Login: s.login, Token: strings.TrimSpace(s.getenv("AICHAT_TOKEN")), Currency: s.currency}}
+	if url == "" {
 		mock, err := mockserver.New(mockserver.Options{Pace: 70 * time.Millisecond})
 		if err != nil {
 			return err
@@ -64,42 +64,44 @@ func run(ctx context.Context, s settings, out io.Writer) error {
 		defer mock.Close()
 		url, options.EventsURL = mock.RESTURL, mock.WSURL
 		accounts = []backend.Account{
-			{Login: mockserver.ClientLogin, Token: aichat.StaticToken(mockserver.ClientToken), Currency: "USD"},
-			{Login: mockserver.Client2Login, Token: aichat.StaticToken(mockserver.Client2Token), Currency: "EUR"},
+			{Login: mockserver.ClientLogin, Token: mockserver.ClientToken, Currency: "USD"},
+			{Login: mockserver.Client2Login, Token: mockserver.Client2Token, Currency: "EUR"},
 		}
 		fmt.Fprintln(out, "Using the built-in mock: its accounts and answers are made up.")
 	}
-	listener, err := net.Listen("tcp", s.addr)
+
+	pool, err := connect.NewPool(url, connect.PoolOptions{Connect: options})
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+
+	// These codes stand in for the terminal's own sign-in.
+	byCode := map[string]backend.Account{}
+	signIn := func(_ context.Context, code string) (backend.Account, bool) {
+		account, ok := byCode[code]
+		return account, ok
+	}
+	handler, err := backend.New(pool, signIn, web.Options{Logger: slog.Default()})
 	if err != nil {
 		return err
 	}
 
-	// These codes stand in for the terminal's own sign-in.
-	byCode := map[string]backend.Account{}
+	listener, err := net.Listen("tcp", s.addr)
+	if err != nil {
+		return err
+	}
 	for _, account := range accounts {
 		code := rand.Text()
 		byCode[code] = account
 		fmt.Fprintf(out, "Sign in to %s: http://%s/#code=%s\n", account, listener.Addr(), code)
 	}
-
-	shared := rest.NewHTTPClient() // one pool of connections for all traders
-	terminal := backend.New(backend.Config{
-		SignIn: func(_ context.Context, code string) (backend.Account, bool) {
-			account, ok := byCode[code]
-			return account, ok
-		},
-		Dial: func(ctx context.Context, a backend.Account) (aichat.Transport, error) {
-			return connect.Dial(ctx, url, connect.Options{Token: a.Token, Login: a.Login, EventsURL: options.EventsURL, HTTPClient: shared})
-		},
-		Logger: slog.Default(),
-	})
-	defer terminal.Close()
-	return serve(ctx, listener, terminal)
+	return serve(ctx, listener, handler, pool)
 }
 
 // serve runs until ctx ends, and then gives answers in progress a moment to finish.
-func serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+func serve(ctx context.Context, listener net.Listener, handler http.Handler, pool *connect.Pool) error {
+	server := &http.Server{Handler: handler, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
 	defer server.Close()
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
@@ -108,8 +110,11 @@ func serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 		return err
 	case <-ctx.Done():
 	}
+
+	// These fail only if time runs out. A run that is cut off then goes on at the module.
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
-	_ = server.Shutdown(grace) // a run that is cut off here goes on at the module
+	_ = server.Shutdown(grace)
+	_ = pool.Shutdown(grace)
 	return nil
 }

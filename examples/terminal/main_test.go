@@ -18,12 +18,16 @@ import (
 
 func TestAPrintedLinkSignsIn(t *testing.T) {
 	mock := mockserver.Start(t, mockserver.Options{})
-	for name, s := range map[string]settings{
-		"built-in mock": {getenv: environment("", "", "")},
-		"tcp":           {getenv: environment(mock.TCPURL, "", mockserver.ClientToken)},
-		"rest":          {getenv: environment(mock.RESTURL, mock.WSURL, mockserver.ClientToken), login: mockserver.ClientLogin},
+	for name, test := range map[string]struct {
+		settings settings
+		login    string
+	}{
+		"built-in mock": {settings{getenv: environment("", "", "")}, "100001"},
+		"tcp":           {settings{getenv: environment(mock.TCPURL, "", mockserver.ClientToken)}, "0"},
+		"rest":          {settings{getenv: environment(mock.RESTURL, mock.WSURL, mockserver.ClientToken), login: mockserver.ClientLogin}, "100001"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			s := test.settings
 			s.addr = "127.0.0.1:0"
 			ctx, stop := context.WithCancel(t.Context())
 			printed, out := io.Pipe()
@@ -42,14 +46,19 @@ func TestAPrintedLinkSignsIn(t *testing.T) {
 			go func() { _, _ = io.Copy(io.Discard, printed) }()
 
 			jar, _ := cookiejar.New(nil)
-			post := func(route, body string) int {
-				reply, err := (&http.Client{Jar: jar}).Post(link[1]+route, "application/json", strings.NewReader(body))
+			post := func(route, body string) string {
+				request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, link[1]+route, strings.NewReader(body))
+				require.NoError(t, err)
+				request.Header.Set("Terminal-Login", test.login)
+				reply, err := (&http.Client{Jar: jar}).Do(request)
 				require.NoError(t, err)
 				defer reply.Body.Close()
-				return reply.StatusCode
+				text, err := io.ReadAll(reply.Body)
+				require.NoError(t, err)
+				return string(text)
 			}
-			assert.Equal(t, http.StatusOK, post("api/session", `{"code":"`+link[2]+`","locale":"en"}`))
-			assert.Equal(t, http.StatusCreated, post("api/conversations", `{}`))
+			assert.Contains(t, post("api/session", `{"code":"`+link[2]+`"}`), `"login":"`+test.login+`"`)
+			assert.Contains(t, post("api/chat/conversations", `{"title":"Swaps"}`), `"title":"Swaps"`)
 
 			stop()
 			assert.NoError(t, <-done)

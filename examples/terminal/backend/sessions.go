@@ -3,45 +3,52 @@ package backend
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"net/http"
-	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"golang.org/x/text/language"
-
-	"github.com/aichat/aichat/format"
+	"github.com/aichat/aichat/web"
 )
 
 const (
 	cookieName      = "terminal_session"
 	sessionLifetime = 12 * time.Hour
+	maxSignInBytes  = 4 << 10
+)
+
+// These have the form of package web's errors, so that the page reads all alike.
+var (
+	errBadSignIn = &web.Error{Status: http.StatusBadRequest, Code: "bad_request", Message: "The body must be a JSON object of up to 4 KiB."}
+	errWrongCode = &web.Error{Status: http.StatusUnauthorized, Code: "wrong_code", Message: "That code opens no account."}
+	errSignedOut = &web.Error{Status: http.StatusUnauthorized, Code: "signed_out", Message: "The session has ended."}
 )
 
 // A session is one browser's sign-in.
 type session struct {
-	account Account
-	began   time.Time
-	viewer  atomic.Pointer[viewer]
-	life    context.Context
-	end     context.CancelFunc
+	account  Account
+	location *time.Location
+	ctx      context.Context // ends when the trader signs out or the session expires
+	end      context.CancelFunc
 }
 
-type sessions struct {
+type sessionStore struct {
+	signIn SignInFunc
+
 	mu   sync.Mutex
 	byID map[string]*session
 }
 
-func (s *sessions) start(account Account, v *viewer) (id string, started *session) {
-	id, started = rand.Text(), &session{account: account, began: time.Now()}
-	started.viewer.Store(v)
-	started.life, started.end = context.WithTimeout(context.Background(), sessionLifetime)
+func (s *sessionStore) start(account Account, location *time.Location) (id string, started *session) {
+	id = rand.Text()
+	ctx, end := context.WithTimeout(context.Background(), sessionLifetime)
+	started = &session{account, location, ctx, end}
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.byID[id] = started
-	context.AfterFunc(started.life, func() {
+	context.AfterFunc(ctx, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.byID, id)
@@ -49,7 +56,7 @@ func (s *sessions) start(account Account, v *viewer) (id string, started *sessio
 	return id, started
 }
 
-func (s *sessions) find(r *http.Request) (*session, bool) {
+func (s *sessionStore) find(r *http.Request) (*session, bool) {
 	cookie, err := r.Cookie(cookieName)
 	if err != nil {
 		return nil, false
@@ -57,107 +64,101 @@ func (s *sessions) find(r *http.Request) (*session, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	found, ok := s.byID[cookie.Value]
-	return found, ok && found.life.Err() == nil
+	return found, ok && found.ctx.Err() == nil
 }
 
-// matches reports whether a request's page shows this session's account. Tabs
-// share a cookie, so one may have signed in to another account since, and its
-// figures must not appear under the old login.
-func (s *session) matches(r *http.Request) bool {
-	shown := r.Header.Get("Terminal-Login")
-	return shown == "" || shown == strconv.FormatInt(s.account.Login, 10)
-}
-
-func (s *sessions) close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, session := range s.byID {
-		session.end()
+// viewer tells package web who is behind a request. The locale is left to
+// Accept-Language, which the page sets to the language that it shows.
+func (s *sessionStore) viewer(r *http.Request) (web.Viewer, error) {
+	session, ok := s.find(r)
+	// The page names the account that it shows. Tabs share a cookie, so another may
+	// have signed in to a different account, whose figures must not appear here.
+	if !ok || r.Header.Get("Terminal-Login") != session.account.id() {
+		return web.Viewer{}, errSignedOut
 	}
+	account := session.account
+	return web.Viewer{
+		User: account.id(), Token: account.Token, Login: account.Login,
+		Location: session.location, Currency: account.Currency,
+	}, nil
 }
 
-// preferences are what the browser knows about its trader.
-type preferences struct {
-	Locale   string `json:"locale"`
-	TimeZone string `json:"timeZone"`
+// cancelOnEnd cancels a request when its session ends, so that no answer streams past a sign-out.
+func (s *sessionStore) cancelOnEnd(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		if session, ok := s.find(r); ok {
+			stop := context.AfterFunc(session.ctx, cancel)
+			defer stop()
+		}
+		next.ServeHTTP(w, r.WithContext(ctx))
+	})
 }
 
-// A viewer formats blocks for one session.
-type viewer struct {
-	format *format.Formatter
-	zone   *time.Location
-}
-
-func newViewer(account Account, p preferences) (*viewer, error) {
-	tag, err := language.Parse(p.Locale)
-	if err != nil {
-		return nil, errBadRequest
-	}
-	zone, err := time.LoadLocation(p.TimeZone)
-	if err != nil || zone == time.Local {
-		zone = time.UTC // the page names the zone that its times are in
-	}
-	return &viewer{format.New(tag, format.Options{Currency: account.Currency, Location: zone}), zone}, nil
-}
-
-func (s *Server) signIn(w http.ResponseWriter, r *http.Request) error {
+func (s *sessionStore) serveSignIn(w http.ResponseWriter, r *http.Request) {
 	var body struct {
-		Code string `json:"code"`
-		preferences
+		Code     string `json:"code"`
+		TimeZone string `json:"timeZone"`
 	}
-	if err := readJSON(w, r, &body); err != nil {
-		return err
+	if json.NewDecoder(http.MaxBytesReader(w, r.Body, maxSignInBytes)).Decode(&body) != nil {
+		writeError(w, errBadSignIn)
+		return
 	}
-	account, ok := s.config.SignIn(r.Context(), strings.TrimSpace(body.Code))
+	account, ok := s.signIn(r.Context(), strings.TrimSpace(body.Code))
 	if !ok {
-		return errWrongCode
+		writeError(w, errWrongCode)
+		return
 	}
-	v, err := newViewer(account, body.preferences)
-	if err != nil {
-		return err
+	location, err := time.LoadLocation(body.TimeZone)
+	if err != nil || location == time.Local {
+		location = time.UTC // the page names the zone that its times are in
 	}
-	if earlier, ok := s.sessions.find(r); ok {
+	if earlier, ok := s.find(r); ok {
 		earlier.end()
 	}
-	id, session := s.sessions.start(account, v)
+	id, session := s.start(account, location)
 	setCookie(w, r, id, int(sessionLifetime.Seconds()))
-	return showSession(w, r, session)
+	writeSession(w, session)
 }
 
-func showSession(w http.ResponseWriter, _ *http.Request, s *session) error {
-	v := s.viewer.Load()
-	return writeJSON(w, http.StatusOK, struct {
-		Login     int64            `json:"login,string,omitzero"`
-		Currency  string           `json:"currency"`
-		Direction format.Direction `json:"direction"`
-		preferences
-	}{s.account.Login, s.account.Currency, v.format.Direction(), preferences{v.format.Locale().String(), v.zone.String()}})
-}
-
-func updateSession(w http.ResponseWriter, r *http.Request, s *session) error {
-	var p preferences
-	if err := readJSON(w, r, &p); err != nil {
-		return err
+func (s *sessionStore) serveSession(w http.ResponseWriter, r *http.Request) {
+	session, ok := s.find(r)
+	if !ok {
+		writeError(w, errSignedOut)
+		return
 	}
-	v, err := newViewer(s.account, p)
-	if err != nil {
-		return err
-	}
-	s.viewer.Store(v)
-	return showSession(w, r, s)
+	writeSession(w, session)
 }
 
-func signOut(w http.ResponseWriter, r *http.Request, s *session) error {
-	s.end()
+func (s *sessionStore) serveSignOut(w http.ResponseWriter, r *http.Request) {
+	if session, ok := s.find(r); ok {
+		session.end()
+	}
 	setCookie(w, r, "", -1)
 	w.WriteHeader(http.StatusNoContent)
-	return nil
 }
 
 func setCookie(w http.ResponseWriter, r *http.Request, id string, maxAge int) {
 	http.SetCookie(w, &http.Cookie{
 		Name: cookieName, Value: id, Path: "/", MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteStrictMode,
-		// The origin tells of HTTPS even where a proxy ends it.
+		// The Origin header shows HTTPS even if a proxy terminates it.
 		Secure: r.TLS != nil || strings.HasPrefix(r.Header.Get("Origin"), "https:"),
 	})
+}
+
+func writeSession(w http.ResponseWriter, s *session) {
+	writeJSON(w, http.StatusOK, struct {
+		Login    string `json:"login"` // a string, because JavaScript rounds large numbers
+		Currency string `json:"currency"`
+		TimeZone string `json:"timeZone"`
+	}{s.account.id(), s.account.Currency, s.location.String()})
+}
+
+func writeError(w http.ResponseWriter, e *web.Error) { writeJSON(w, e.Status, e) }
+
+func writeJSON[T any](w http.ResponseWriter, status int, body T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // a browser that has left cannot be told
 }

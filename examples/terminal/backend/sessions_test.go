@@ -1,49 +1,71 @@
 package backend_test
 
 import (
+	"io"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/aichat/aichat/blocks"
+	"github.com/aichat/aichat/mockserver"
 )
+
+const signedOut = `"error":"signed_out"`
+
+func TestAnAnswerIsFormattedForItsTrader(t *testing.T) {
+	mock, url := start(t)
+	list, err := blocks.Decode([]byte(`[{"type":"metrics","title":"T","items":[
+		{"key":"a","label":"A","format":"money","value":1234.5},{"key":"b","label":"B","format":"time","value":1788486400}]}]`))
+	require.NoError(t, err)
+	mock.AddScript(mockserver.Script{Content: "**Here**", Blocks: list})
+
+	b := signIn(t, url, "eur")
+	b.header.Set("Accept-Language", "de")
+	answer := b.do("POST /api/chat", question("Balance?"))
+	assert.Contains(t, answer, "1.234,50\u00a0€")
+	assert.Contains(t, answer, "10:46:40")
+	assert.Contains(t, answer, "<strong>Here</strong>")
+}
 
 func TestOneTraderCannotReachAnothersConversation(t *testing.T) {
 	mock, url := start(t)
 	owner, other := signIn(t, url, "usd"), signIn(t, url, "eur")
-	conversation := owner.newConversation()
-	message := owner.ask(conversation, "What is my balance?").toEnd().fields.MessageID
-	script := holdMidway(mock)
-	live := owner.ask(conversation, "Count").untilHeld()
+	owner.do("POST /api/chat", question("What is my balance?"))
+	conversation := "/api/chat/" + mock.Snapshot().Conversations[0].ID
 
-	for _, route := range []string{
-		"GET " + conversation,
-		"POST " + conversation + "/questions",
-		"GET /api/runs/" + live.fields.RunID + "/events",
-		"POST /api/runs/" + live.fields.RunID + "/cancel",
-		"POST /api/messages/" + message + "/feedback",
-	} {
-		const body = `{"text":"Hello","rating":1}`
-		_, text := other.do(route, body)
-		assert.JSONEq(t, `{"error":"notFound"}`, text, route)
-		_, text = newBrowser(t, url).do(route, body)
-		assert.JSONEq(t, `{"error":"signedOut"}`, text, route)
+	for _, route := range []string{"GET " + conversation + "/messages", "POST " + conversation + "/stop", "DELETE " + conversation} {
+		assert.Contains(t, other.do(route, ""), `"error":"not_found"`, route)
+		assert.Contains(t, newBrowser(t, url).do(route, ""), signedOut, route)
 	}
-	_, text := other.do("GET /api/conversations", "")
-	assert.JSONEq(t, `{"conversations":[],"hasMore":false}`, text)
+	assert.JSONEq(t, `{"conversations":[],"hasMore":false}`, other.do("GET /api/chat/conversations", ""))
+	assert.Contains(t, owner.do("GET "+conversation+"/messages", ""), "What is my balance?")
+}
 
-	script.Release()
-	assert.Equal(t, "completed", live.toEnd().fields.Type)
+func TestARefusedSignIn(t *testing.T) {
+	_, url := start(t)
+	b := newBrowser(t, url)
+	assert.Contains(t, b.do("POST /api/session", `{"code":"wrong"}`), `"error":"wrong_code"`)
+	assert.Contains(t, b.do("POST /api/session", `usd`), `"error":"bad_request"`)
+	assert.Contains(t, b.do("POST /api/session", `{"code":"usd`+strings.Repeat(" ", 5000)+`"}`), `"error":"bad_request"`)
+	assert.Contains(t, b.do("GET /api/session", ""), signedOut)
+}
+
+func TestAnUnknownTimeZoneIsNamedAsUTC(t *testing.T) {
+	_, url := start(t)
+	for _, zone := range []string{"", "Local", "Mars/Olympus"} {
+		session := newBrowser(t, url).do("POST /api/session", `{"code":"usd","timeZone":"`+zone+`"}`)
+		assert.JSONEq(t, `{"login":"100001","currency":"USD","timeZone":"UTC"}`, session)
+	}
 }
 
 func TestTheCookie(t *testing.T) {
 	_, url := start(t)
 	b := newBrowser(t, url)
-	_, text := b.do("POST /api/session", `{"code":"wrong","locale":"en"}`)
-	assert.JSONEq(t, `{"error":"wrongCode"}`, text)
-
 	b.header = http.Header{"Origin": {"https://terminal.example"}, "Sec-Fetch-Site": {"same-origin"}}
-	reply := b.send("POST /api/session", `{"code":" usd\n","locale":"en"}`)
+	reply := b.send("POST /api/session", `{"code":" usd\n"}`)
 	defer reply.Body.Close()
 	require.Len(t, reply.Cookies(), 1)
 	cookie := reply.Cookies()[0]
@@ -52,41 +74,43 @@ func TestTheCookie(t *testing.T) {
 	assert.Equal(t, http.SameSiteStrictMode, cookie.SameSite)
 }
 
-func TestAnotherOriginCannotWrite(t *testing.T) {
-	mock, url := start(t)
+func TestAnotherOriginCannotSignOut(t *testing.T) {
+	_, url := start(t)
 	b := signIn(t, url, "usd")
 	b.header.Set("Origin", "https://elsewhere.example")
-	status, _ := b.do("POST /api/conversations", `{}`)
-	assert.Equal(t, http.StatusForbidden, status)
-	assert.Empty(t, mock.Snapshot().Conversations)
+	reply := b.send("DELETE /api/session", "")
+	defer reply.Body.Close()
+	assert.Equal(t, http.StatusForbidden, reply.StatusCode)
+	assert.Contains(t, b.do("GET /api/session", ""), "100001")
 }
 
 func TestAPageThatShowsAnotherAccountIsSignedOut(t *testing.T) {
 	_, url := start(t)
 	b := signIn(t, url, "eur")
 	b.header.Set("Terminal-Login", "100001")
-	_, text := b.do("GET /api/conversations", "")
-	assert.JSONEq(t, `{"error":"signedOut"}`, text)
+	assert.Contains(t, b.do("GET /api/chat/conversations", ""), signedOut)
 }
 
-func TestSigningOutEndsTheSessionAndItsAnswers(t *testing.T) {
+func TestSigningOutEndsTheSessionAndItsStreams(t *testing.T) {
 	mock, url := start(t)
-	holdMidway(mock)
+	mock.AddScript(mockserver.Script{Deltas: []string{"One ", "two."}, HoldAfter: new(1)})
 	b := signIn(t, url, "usd")
-	a := b.ask(b.newConversation(), "Count").untilHeld()
+	stream := b.send("POST /api/chat", question("Count"))
+	defer stream.Body.Close()
 
-	reply := b.send("DELETE /api/session", "")
-	defer reply.Body.Close()
-	assert.Equal(t, "One two ", a.toEnd().text)
+	b.do("DELETE /api/session", "")
+	chunks, err := io.ReadAll(stream.Body)
+	require.NoError(t, err)
+	assert.Contains(t, string(chunks), `"type":"start"`)
+	assert.NotContains(t, string(chunks), `"type":"finish"`)
 
-	kept := newBrowser(t, url)
-	kept.header.Set("Cookie", reply.Request.Header.Get("Cookie"))
-	require.NotEmpty(t, kept.header.Get("Cookie"))
-	status, _ := kept.do("GET /api/session", "")
-	assert.Equal(t, http.StatusUnauthorized, status)
+	withOldCookie := newBrowser(t, url)
+	withOldCookie.header.Set("Cookie", stream.Request.Header.Get("Cookie"))
+	require.NotEmpty(t, withOldCookie.header.Get("Cookie"))
+	assert.Contains(t, withOldCookie.do("GET /api/session", ""), signedOut)
 }
 
-func TestThePageHasAPolicy(t *testing.T) {
+func TestThePageHasAContentPolicy(t *testing.T) {
 	_, url := start(t)
 	reply := newBrowser(t, url).send("GET /", "")
 	defer reply.Body.Close()

@@ -1,124 +1,143 @@
-// Signing in, the language switch and the list of conversations. The open
-// conversation is in the URL's fragment, so a reload comes back to it.
+// Connects the trader's actions and the browser's events to the model, and the model to the view.
 
-import { call, path, showing } from "./api.js";
-import { leave, open, report } from "./chat.js";
-import { byId, el, isolated } from "./dom.js";
-import { languageOf, languages, preferredLocale, setLanguage, t } from "./words.js";
+import { onSignedOut } from "./model/api.js";
+import { loadChat, loadEarlier, openChat, stopAnswer, vote } from "./model/chat.js";
+import { deleteConversation, loadConversations, loadMoreConversations, renameConversation, showDialog } from "./model/conversations.js";
+import { ask, askAgain, askDraft, setDraft, withdraw } from "./model/outbox.js";
+import { checkSession, forgetTrader, sessionEnded, setLocale, signIn, signOut } from "./model/session.js";
+import { newChat, onChange, phase, readStored, state, update } from "./model/state.js";
+import { onOtherTab } from "./model/tabs.js";
+import { retryNow } from "./model/tasks.js";
+import { byId } from "./view/dom.js";
+import { focusInput, keepTabInside } from "./view/focus.js";
+import { drawPage } from "./view/page.js";
+import { preferredLocale } from "./view/words.js";
 
-const fragment = (name) => new URLSearchParams(location.hash.slice(1)).get(name) ?? undefined;
-const preferences = (locale) => ({ locale, timeZone: Intl.DateTimeFormat().resolvedOptions().timeZone });
+const sessionCheckMs = 60_000;
 
-let session;
-let listing = new AbortController();
+const onClick = (id, action) => (byId(id).onclick = () => action());
 
-function enter(signedIn) {
-  session = signedIn;
-  showing(session.login);
-  setLanguage(session.locale, session.direction);
-  byId("language").value = languageOf(session.locale);
-  byId("account-name").textContent = `${t("account")} ${session.login ?? ""}`;
-  byId("account-details").replaceChildren(isolated([session.currency, session.timeZone].filter(Boolean).join(" · ")));
-  byId("sign-in").hidden = true;
-  byId("app").hidden = false;
-  listConversations();
-  open(fragment("conversation"));
+function onSubmit(id, action) {
+  byId(id).onsubmit = (event) => {
+    event.preventDefault();
+    action();
+  };
 }
 
-/** Leaves nothing of the last trader on the page. */
-function showSignIn(error) {
-  session = undefined;
-  showing();
-  leave();
-  listing.abort();
-  byId("conversations").replaceChildren();
-  byId("question").value = byId("code").value = "";
-  byId("sign-in-error").textContent = error ? t(`error.${error.code}`) : "";
-  byId("app").hidden = true;
-  byId("sign-in").hidden = false;
-  byId("code").focus();
+// The URL's fragment names the open conversation, so that a reload comes back to it.
+
+const fragment = (name) => new URLSearchParams(location.hash.slice(1)).get(name) ?? "";
+
+function followURL() {
+  const [id, code] = [fragment("conversation"), fragment("code")];
+  if (state.session) openChat(id);
+  else update((state) => (state.chat = newChat(id)));
+  if (code) signIn(code);
+  else if (!state.session) checkSession();
 }
 
-function signIn(code) {
-  showSignIn();
-  return call("POST", "session", { code, ...preferences(document.documentElement.lang) }).then(enter, showSignIn);
+/** This also takes an access code off the screen. */
+function writeURL() {
+  const hash = state.chat.id && `#${new URLSearchParams({ conversation: state.chat.id })}`;
+  if (hash !== location.hash) history.replaceState(null, "", location.pathname + location.search + hash);
 }
 
-async function listConversations(offset = 0) {
-  listing.abort();
-  listing = new AbortController();
-  try {
-    const { conversations, hasMore } = await call("GET", path`conversations?offset=${offset}`, undefined, listing.signal);
-    const list = byId("conversations");
-    if (offset === 0) list.replaceChildren();
-    const shown = new Set([...list.children].map((link) => link.dataset.id));
-    list.append(...conversations.filter(({ id }) => !shown.has(id)).map(drawConversation));
-    byId("more-conversations").hidden = !hasMore;
-    byId("more-conversations").onclick = () => listConversations(offset + conversations.length);
-    markCurrent();
-  } catch (error) {
-    report(error);
-  }
+// The sidebar.
+
+const showMenu = (shown) => update((state) => (state.menuOpen = shown));
+
+function closeMenu() {
+  showMenu(false);
+  byId("menu").focus();
 }
 
-function drawConversation({ id, title, updatedAt }) {
-  const day = updatedAt && new Date(updatedAt).toLocaleDateString(session.locale, { month: "short", day: "numeric", timeZone: session.timeZone });
-  return el("a", { href: path`#conversation=${id}`, "data-id": id },
-    el("span", { dir: "auto" }, title || t("untitled")), el("small", {}, day));
-}
-
-function markCurrent() {
-  for (const link of byId("conversations").children) {
-    link.ariaCurrent = link.dataset.id === fragment("conversation") ? "page" : null;
-  }
-}
-
-function showMenu(shown) {
-  byId("menu").ariaExpanded = String(shown);
-  byId("app").classList.toggle("menu-open", shown);
-}
-
-function route() {
-  const code = fragment("code");
-  if (code) {
-    history.replaceState(null, "", location.pathname); // off the screen
-    signIn(code);
-  } else if (session) {
-    markCurrent();
-    open(fragment("conversation"));
-  } else {
-    call("GET", "session").then(enter, (error) => showSignIn(error.code === "signedOut" ? undefined : error));
-  }
-}
-
-byId("language").append(...Object.entries(languages).map(([value, name]) => el("option", { value, lang: value }, name)));
-byId("language").onchange = ({ target }) =>
-  call("PUT", "session", preferences(preferredLocale(target.value))).then(enter, (error) => {
-    if (session) target.value = languageOf(session.locale);
-    report(error);
-  });
-byId("sign-in").onsubmit = (event) => {
+byId("sidebar").onclick = (event) => {
+  const link = event.target.closest("a");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  signIn(byId("code").value);
+  if (link.hash !== location.hash) history.pushState(null, "", link.href);
+  followURL();
+  focusInput();
 };
-byId("sign-out").onclick = () =>
-  call("DELETE", "session").then(() => {
-    history.replaceState(null, "", location.pathname);
-    showSignIn();
-  }, report);
-byId("new-chat").onclick = () => {
-  history.pushState(null, "", location.pathname);
-  route();
-};
-byId("menu").onclick = () => showMenu(true);
-byId("backdrop").onclick = () => showMenu(false);
-byId("sidebar").onclick = ({ target }) => {
-  if (target.closest("a, #new-chat, #sign-out")) showMenu(false);
-};
-addEventListener("keydown", ({ key }) => key === "Escape" && showMenu(false));
-addEventListener("hashchange", route);
-addEventListener("conversationchange", () => listConversations());
-addEventListener("signedout", () => session && showSignIn({ code: "signedOut" }));
+onClick("menu", () => {
+  showMenu(true);
+  byId("new-chat").focus();
+});
+onClick("close-menu", closeMenu);
+onClick("backdrop", closeMenu);
+addEventListener("keydown", (event) => {
+  if (!state.menuOpen) return;
+  if (event.key === "Escape") closeMenu();
+  if (event.key === "Tab") keepTabInside(byId("sidebar"), event);
+});
+matchMedia("(width < 48rem)").onchange = () => showMenu(false);
+onClick("skip", () => byId("question").focus());
+onClick("more-conversations", loadMoreConversations);
+byId("language").onchange = ({ target }) => setLocale(preferredLocale(target.value));
 
-setLanguage(preferredLocale());
-route();
+// The conversation.
+
+onSubmit("composer", askDraft);
+byId("question").oninput = ({ target }) => setDraft(target.value);
+byId("question").onkeydown = (event) => {
+  // Safari ends a composition before the Enter that confirms it, which only its keyCode gives away.
+  const confirmsComposition = event.isComposing || event.keyCode === 229;
+  if (event.key !== "Enter" || event.shiftKey || confirmsComposition) return;
+  event.preventDefault();
+  askDraft();
+};
+// A suggestion is asked in English, the only language that the mock knows.
+for (const button of byId("suggestions").children) button.onclick = () => ask(button.value);
+onClick("stop", () => (phase() === "sending" ? withdraw() : stopAnswer()));
+onClick("ask-again", askAgain);
+onClick("earlier", loadEarlier);
+byId("messages").onclick = ({ target }) => {
+  const button = target.closest(".votes button");
+  if (button) vote(button.dataset.answer, Number(button.value));
+};
+for (const button of document.querySelectorAll(".problem button")) button.onclick = retryNow;
+
+for (const name of ["rename", "delete"]) {
+  onClick(name, () => showDialog(name));
+  onClick(`${name}-cancel`, showDialog);
+  byId(`${name}-dialog`).onclose = ({ target }) => {
+    if (state.dialog === name && !target.open) showDialog(); // the browser has closed it, as on Escape
+  };
+}
+onSubmit("rename-form", () => renameConversation(byId("new-title").value.trim()));
+onSubmit("delete-form", deleteConversation);
+
+// The session.
+
+onSubmit("sign-in", () => {
+  signIn(byId("code").value);
+  byId("code").value = "";
+});
+onClick("sign-out", signOut);
+onSignedOut(sessionEnded);
+onOtherTab(({ type, id }) => {
+  if (type === "signedOut") forgetTrader();
+  if (type === "signedIn") checkSession();
+  if (type === "conversation" && state.session) {
+    loadConversations();
+    if (id === state.chat.id) loadChat();
+  }
+});
+
+/** Catches up with what no tab has announced, such as an expired session or a question from another device. */
+function refresh() {
+  if (document.hidden || !state.session) return;
+  checkSession();
+  loadConversations();
+}
+setInterval(refresh, sessionCheckMs);
+document.addEventListener("visibilitychange", refresh);
+addEventListener("online", retryNow);
+addEventListener("hashchange", followURL);
+
+state.locale = readStored("localStorage", "locale") ?? preferredLocale();
+onChange(() => {
+  writeURL();
+  drawPage();
+});
+followURL();

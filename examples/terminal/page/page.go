@@ -5,5 +5,5 @@ import "embed"
 
 // Files is the page, with index.html at its root.
 //
-//go:embed *.html *.css *.js *.svg
+//go:embed *.html *.css *.js *.svg model view
 var Files embed.FS

@@ -11,7 +11,8 @@ function scale(values) {
   return (value) => (high === low ? 50 : (100 * (value - low)) / (high - low));
 }
 
-export function chart({ title, series = [], points = [] }) {
+/** Returns null if there is nothing to plot. The points come sorted by x. */
+export function chart({ title, truncated, series = [], points = [] }) {
   const plotted = points.flatMap((p) => p.y).filter((y) => Number.isFinite(numberOf(y)));
   if (plotted.length === 0) return null;
   plotted.sort((a, b) => numberOf(a) - numberOf(b));
@@ -32,23 +33,34 @@ export function chart({ title, series = [], points = [] }) {
     [0, 100].map((y) => rule(y, "grid")), crossesZero && rule(yOf(0), "zero"), cursor, lines);
 
   const readout = el("div", { class: "readout", "aria-live": "off" });
-  let current;
-  function point(at) {
-    current = Math.max(0, Math.min(points.length - 1, at));
-    cursor.setAttribute("d", `M${xs[current]} 0V100`);
+  let selected;
+  /** Shows one point's values and date, or with no index only the names of the series. */
+  function select(index) {
+    selected = index;
+    const point = points[index];
+    cursor.setAttribute("d", point ? `M${xs[index]} 0V100` : "");
     readout.replaceChildren(
       ...series.map(({ label }, n) =>
-        el("span", { class: `key hue-${n % 4}` }, isolated(label), el("strong", {}, isolated(points[current].y[n].text)))),
-      el("small", {}, isolated(points[current].x.text)));
+        el("span", { class: `key hue-${n % 4}` }, isolated(label), point && el("strong", {}, isolated(point.y[n].text)))),
+      el("small", {}, point && isolated(point.x.text)));
   }
-  point(Infinity);
-  plot.onpointerleave = () => point(Infinity);
-  plot.onpointermove = ({ clientX }) => {
+  // The last point of a truncated series is not its closing figure, so it is not shown unasked.
+  const lastIndex = points.length - 1;
+  const reset = () => select(truncated ? undefined : lastIndex);
+  reset();
+  plot.onpointerleave = ({ pointerType }) => {
+    if (pointerType !== "touch") reset();
+  };
+  plot.onblur = reset;
+  plot.onpointerdown = plot.onpointermove = ({ clientX }) => {
     const { left, width } = plot.getBoundingClientRect();
     const distance = (i) => Math.abs(xs[i] - (100 * (clientX - left)) / width);
-    point(xs.reduce((best, _, i) => (distance(i) < distance(best) ? i : best), 0));
+    select(xs.reduce((best, _, i) => (distance(i) < distance(best) ? i : best), 0));
   };
-  plot.onkeydown = ({ key }) => point(current + ({ ArrowLeft: -1, ArrowRight: 1 }[key] ?? 0));
+  plot.onkeydown = ({ key }) => {
+    const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
+    if (step) select(selected === undefined ? 0 : Math.max(0, Math.min(lastIndex, selected + step)));
+  };
 
   const axis = (name, ends) => el("div", { class: name }, [...new Set(ends)].map(isolated));
   return el("div", {}, readout,
@@ -56,7 +68,7 @@ export function chart({ title, series = [], points = [] }) {
       axis("y-axis", [plotted.at(-1).text, plotted[0].text]), plot, axis("x-axis", [points[0].x.text, points.at(-1).x.text])));
 }
 
-/** A missing value breaks the line, for it is not zero. A point on its own shows as a dot. */
+/** A missing value breaks the line, because it is not zero. A point on its own shows as a dot. */
 function trace(xs, ys) {
   return ys.map((y, i) => (Number.isFinite(y) ? `${Number.isFinite(ys[i - 1]) ? "L" : "M"}${xs[i]} ${y}h0` : "")).join("");
 }
