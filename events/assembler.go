@@ -7,29 +7,31 @@ import (
 	"github.com/segmentio/asm/utf8"
 )
 
-// Past these an assembler reports a [Gap] rather than grow.
+// An assembler that would hold more than this reports a [Gap] instead.
 const (
 	maxText   = 16 << 20
 	maxUnread = 256 // progress events
 )
 
-// An Assembler turns one run's events, whatever was lost, repeated or swapped
-// among them, and reads of the stored run into events that are safe to show.
+// An Assembler turns one run's events, and reads of the stored run, into events that are safe
+// to show. The events that it is given may have been lost, repeated or swapped.
 //
-// It does no I/O and has no clock: its driver calls [Assembler.Push] for each
-// event, reads the run when [Assembler.Gap] or [Assembler.Ending] say so or
-// the feed is silent, and takes the outcome from [Assembler.Next]. Only a read
-// ends it. The zero value is ready; it is not safe for concurrent use.
+// It does no I/O and has no clock. Its driver calls [Assembler.Push] for each event, and takes
+// the output from [Assembler.Next]. The driver reads the stored run after [Assembler.Gap] or
+// [Assembler.Ending] reports something, or when no events come, and passes what it finds to
+// [Assembler.Reconcile]. Only such a read ends the output.
+//
+// The zero value is ready. It is not safe for concurrent use.
 type Assembler struct {
-	// text is what the consumer shows once it has taken every event. The
-	// accepted deltas are always a prefix of it, so a length stands for them;
-	// they are shorter when a read has overtaken them.
+	// text is what the consumer shows once it has taken every event. The deltas that have been
+	// accepted are always a prefix of it, so only their length is kept. They are shorter than
+	// text when a read has overtaken them.
 	text     []byte
 	accepted int
 	taken    int // how much of text Next has given out
 
-	// Deltas are not queued: they are the text between queued events, which is
-	// how they join.
+	// queue holds every event but the deltas. Next makes a delta from the text that lies between
+	// two queued events, so deltas that wait are joined at no cost.
 	queue []queued
 
 	sequence sequence
@@ -104,8 +106,8 @@ func (a *Assembler) pushDelta(e *Envelope) {
 	}
 }
 
-// damaged reports whether a fragment was cut inside a character. Half a
-// surrogate pair has become U+FFFD by now.
+// damaged reports whether a fragment was cut inside a character. The JSON decoder has already
+// turned half a surrogate pair into U+FFFD.
 func damaged(text []byte) bool {
 	return !utf8.Valid(text) || bytes.Contains(text, []byte("\uFFFD"))
 }
@@ -161,7 +163,7 @@ func (a *Assembler) Reconcile(s Snapshot) {
 	a.done, a.blocks = true, nil
 }
 
-// replace also withdraws the text that is not yet taken, now known to be wrong.
+// replace also drops the text that has not been taken yet, since that is now known to be wrong.
 func (a *Assembler) replace(content string) {
 	a.text, a.taken = []byte(content), len(content)
 	for i := range a.queue {

@@ -2,11 +2,11 @@ package events
 
 import "github.com/aichat/aichat/blocks"
 
-// An Envelope is one event as the module sent it, before any checking. Only
-// those who write a transport or drive an [Assembler] meet it.
+// An Envelope is one event as the module sent it, before any checking. You need it only to write
+// a transport or to drive an [Assembler].
 //
-// Its bytes are lent: they may be overwritten once the call that it was passed
-// to returns.
+// Its slices point into the reader's buffer. They may be overwritten as soon as the call that
+// the envelope was passed to returns.
 type Envelope struct {
 	Type   []byte // such as ai.run.delta
 	ID     []byte

@@ -1,9 +1,9 @@
 // Package events holds what a stream of an answer yields, and the [Assembler]
 // that makes those events from a lossy feed.
 //
-// Folding [Delta] and [Replace] gives the text that the server stored. A stream
-// ends with the rest of the text, then [Blocks] if there are any, then exactly
-// one of [Completed], [Failed] and [Cancelled].
+// Appending each [Delta], and starting over at a [Replace], gives the text that the server
+// stored. A stream ends with the rest of the text, then [Blocks] if there are any, then
+// exactly one of [Completed], [Failed] and [Cancelled].
 //
 // Events marshal as {"type":"delta","text":"…"} and so on, and [Unmarshal]
 // reads them back, so a backend can relay or store them.
@@ -21,7 +21,7 @@ type Event interface {
 	record() record
 }
 
-// Queued says that the question waits for a slot.
+// Queued says that the question is waiting for the model to be free.
 type Queued struct{}
 
 // Started says that the model has begun.

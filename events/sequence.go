@@ -8,7 +8,7 @@ import (
 // A sequence notices holes in a run's numbering without knowing whether the
 // server counts from 0 or 1, or numbers every event or only deltas.
 type sequence struct {
-	highest               int64 // 0 at first, so that 0 and 1 both may come first
+	highest               int64 // starts at 0, so that the first number may be 0 or 1
 	firstDelta, lastDelta int64
 	anyDelta              bool
 }
@@ -36,7 +36,7 @@ func (s *sequence) countDelta(n int64, numbered bool) verdict {
 		return hole
 	case !s.anyDelta:
 		s.anyDelta, s.firstDelta = true, n
-	case n < s.firstDelta: // what is shown did not start at the start
+	case n < s.firstDelta: // the text that is shown has lost its beginning
 		return hole
 	case n <= s.lastDelta:
 		return repeat

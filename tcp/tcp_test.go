@@ -80,7 +80,8 @@ func TestRepliesFindTheirCallsInAnyOrder(t *testing.T) {
 	const callers = 64
 	var held []string
 	server := wiretest.Start(t, wiretest.AnsweringPings(func(r request) {
-		if held = append([]string{r.Answer(200, string(r.Data))}, held...); len(held) == callers {
+		held = append([]string{r.Answer(200, string(r.Data))}, held...)
+		if len(held) == callers {
 			r.Conn.Send(held...)
 			held = nil
 		}

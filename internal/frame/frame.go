@@ -27,8 +27,8 @@ const (
 	ReplyHead                 // a successful reply, of which only ExtID and Status have been read
 )
 
-// A Frame is the last frame that was read into it. Its fields are lent from
-// that frame's bytes, so reading allocates nothing.
+// A Frame holds the last frame that was read into it. Its fields point into that frame's bytes,
+// so reading allocates nothing.
 type Frame struct {
 	ExtID  []byte // of a Reply
 	Status int    // of a Reply; 0 if it has none
@@ -148,7 +148,7 @@ func (f *Frame) read(frame []byte, headOnly bool, readData func(*jx.Decoder) err
 	return Foreign
 }
 
-// Release lets go of the last frame's bytes.
+// Release drops the references to the last frame's bytes, so that they can be freed.
 func (f *Frame) Release() {
 	text := f.text
 	if cap(text) > maxKeptText {

@@ -13,12 +13,12 @@ const (
 	idleBufferSize = 4 << 10
 	busyBufferSize = 64 << 10
 	maxPooledSize  = 1 << 20
-	// edgeSize is how much of each end of an oversized frame is shown.
+	// edgeSize is how much of each end of an oversized frame is passed on.
 	edgeSize = 512
 )
 
-// Limit returns the size that a user's option stands for. The ceiling keeps four
-// times that within an int anywhere.
+// Limit returns the size limit for a user's option. It is capped so that four times the limit
+// still fits in a 32-bit int.
 func Limit(option int) int {
 	if option <= 0 {
 		return MaxSize
@@ -36,12 +36,12 @@ var busyBuffers = sync.Pool{New: func() any { return new(make([]byte, busyBuffer
 type Splitter struct {
 	// Limit is the size of the largest frame.
 	Limit int
-	// Frame takes each frame that is not blank. Its bytes are only lent.
+	// Frame takes each frame that is not blank. It must not keep the slice.
 	Frame func([]byte)
 	// Oversized takes the head of a frame as soon as it passes Limit, and its
 	// tail when it ends. The rest is discarded.
 	Oversized func(edge []byte, head bool)
-	// Progress, if set, is called after each read but those being discarded.
+	// Progress, if set, is called after each read, except while a frame is being discarded.
 	Progress func()
 	// Drained, if set, is called once a read's frames have all been taken.
 	Drained func()
@@ -69,7 +69,8 @@ func (s *Splitter) Run(r io.Reader) error {
 
 		switch {
 		case len(rest) == 0:
-			if buf = idle; busy != nil {
+			buf = idle
+			if busy != nil {
 				busyBuffers.Put(busy)
 				busy = nil
 			}
@@ -77,20 +78,22 @@ func (s *Splitter) Run(r io.Reader) error {
 			busy = busyBuffers.Get().(*[]byte)
 			buf = *busy
 		case len(rest) == len(buf):
-			if buf = make([]byte, min(4*len(buf), s.Limit+len(Terminator))); len(buf) <= maxPooledSize {
+			buf = make([]byte, min(4*len(buf), s.Limit+len(Terminator)))
+			if len(buf) <= maxPooledSize {
 				*busy = buf
 			}
 		case len(rest) < len(*busy):
 			buf = *busy
 		}
-		if held = len(rest); held > 0 && &rest[0] != &buf[0] {
+		held = len(rest)
+		if held > 0 && &rest[0] != &buf[0] {
 			copy(buf, rest)
 		}
 	}
 }
 
-// split hands over the whole frames in data, whose first scanned bytes end
-// none, and returns the bytes to keep.
+// split passes on the complete frames in data, and returns the bytes to keep. The first scanned
+// bytes are already known to hold no terminator.
 func (s *Splitter) split(data []byte, scanned int) []byte {
 	for {
 		i := bytes.IndexByte(data[scanned:], '\n')
@@ -106,8 +109,8 @@ func (s *Splitter) split(data []byte, scanned int) []byte {
 		if s.oversized(frame) {
 			s.Oversized(frame[max(0, len(frame)-edgeSize):], false)
 			s.discarding = false
-		} else if frame = bytes.TrimSpace(frame); len(frame) > 0 {
-			s.Frame(frame)
+		} else if trimmed := bytes.TrimSpace(frame); len(trimmed) > 0 {
+			s.Frame(trimmed)
 		}
 	}
 	// The last byte may be half a terminator.

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 )
 
-// Past either of these, the oldest callback is dropped.
+// When the queue reaches either of these limits, its oldest callback is dropped.
 const (
 	maxCallbacks     = 1024
 	maxCallbackBytes = 16 << 20

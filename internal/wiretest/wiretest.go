@@ -164,7 +164,8 @@ func (s *Server) accept(conn net.Conn) bool {
 func (s *Server) SetDown(down bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.down = down; down {
+	s.down = down
+	if down {
 		for _, c := range s.conns {
 			c.Close()
 		}
