@@ -32,7 +32,7 @@ var (
 type AgentSummary struct {
 	ID          string `json:"agentId" wire:"id"`
 	Name        string `json:"name"`
-	Description string `json:"description"`
+	Description string `json:"description" wire:"sparse"`
 
 	Raw json.RawMessage `json:"-"`
 }
@@ -41,10 +41,10 @@ type AgentSummary struct {
 type Agent struct {
 	ID          string   `json:"agentId" wire:"id"`
 	Name        string   `json:"name"`
-	Description string   `json:"description"`
+	Description string   `json:"description" wire:"sparse"`
 	Audience    Audience `json:"audience" wire:"required"`
 	ModelID     string   `json:"modelId"`
-	TemplateID  string   `json:"templateId"`
+	TemplateID  string   `json:"templateId" wire:"sparse"`
 	Tools       []string `json:"tools" wire:"required,null"`
 	Enabled     bool     `json:"enabled" wire:"required"`
 

@@ -49,14 +49,14 @@ func (u Usage) id() string {
 type RunSummary struct {
 	ID             string    `json:"runId" wire:"id"`
 	ConversationID string    `json:"conversationId" wire:"lenient"`
-	Login          int64     `json:"login"` // 0 if a manager asked
+	Login          int64     `json:"login" wire:"sparse"` // 0 if a manager asked
 	AgentID        string    `json:"agentId" wire:"lenient"`
 	ModelID        string    `json:"modelId" wire:"lenient"`
 	State          RunState  `json:"state" wire:"required"`
-	ErrorCode      string    `json:"errorCode" wire:"lenient"`
-	Usage          RunUsage  `json:"usage" wire:"required,null,if=state:completed"`
+	ErrorCode      string    `json:"errorCode" wire:"lenient,sparse"`
+	Usage          RunUsage  `json:"usage" wire:"required,null,if=state:completed,sparse"`
 	CreatedAt      time.Time `json:"createdAt" wire:"lenient"`
-	FinishedAt     time.Time `json:"finishedAt" wire:"lenient"`
+	FinishedAt     time.Time `json:"finishedAt" wire:"lenient,sparse"`
 
 	Raw json.RawMessage `json:"-"`
 }
@@ -65,9 +65,9 @@ type RunSummary struct {
 // that answered.
 type RunDetails struct {
 	// An audit adds up usage, so here it must be readable.
-	Run `wire.usage:"required,null,if=state:completed"`
+	Run `wire.usage:"required,null,if=state:completed,sparse"`
 
-	Login     int64      `json:"login"` // 0 if a manager asked
+	Login     int64      `json:"login" wire:"sparse"` // 0 if a manager asked
 	AgentID   string     `json:"agentId" wire:"lenient"`
 	ModelID   string     `json:"modelId" wire:"lenient"`
 	ToolCalls []ToolCall `json:"toolCalls"`

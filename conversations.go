@@ -35,8 +35,8 @@ var (
 // A Conversation is a thread of questions and answers.
 type Conversation struct {
 	ID        string    `json:"conversationId" wire:"id"`
-	Title     string    `json:"title" wire:"private"`
-	AgentID   string    `json:"agentId"`
+	Title     string    `json:"title" wire:"private,sparse"`
+	AgentID   string    `json:"agentId" wire:"sparse"`
 	Archived  bool      `json:"archived"`
 	CreatedAt time.Time `json:"createdAt" wire:"lenient"`
 	UpdatedAt time.Time `json:"updatedAt" wire:"lenient"`
@@ -50,14 +50,14 @@ type Message struct {
 	ConversationID string          `json:"conversationId" wire:"lenient"`
 	Role           Role            `json:"role" wire:"required"`
 	Content        string          `json:"content" wire:"required,empty,private"`
-	RunID          string          `json:"runId" wire:"lenient"`
+	RunID          string          `json:"runId" wire:"lenient,sparse"`
 	CreatedAt      time.Time       `json:"createdAt" wire:"lenient"`
-	Metadata       MessageMetadata `json:"metadata" grade:"M"`
+	Metadata       MessageMetadata `json:"metadata" wire:"sparse" grade:"M"`
 }
 
 // MessageMetadata is what is stored with a message beside its text.
 type MessageMetadata struct {
-	Blocks blocks.List `json:"blocks" wire:"private"`
+	Blocks blocks.List `json:"blocks" wire:"private,sparse"`
 }
 
 // A Role says who wrote a message.
@@ -74,7 +74,7 @@ type History struct {
 	Conversation Conversation `json:"conversation" wire:"lenient"`
 	Messages     []Message    `json:"messages" wire:"required"`    // oldest first
 	HasMore      bool         `json:"hasMore" wire:"default=true"` // older messages may exist; see GetConversation
-	ActiveRun    *Run         `json:"activeRun"`                   // nil unless a question is being answered
+	ActiveRun    *Run         `json:"activeRun" wire:"sparse"`     // nil unless a question is being answered
 
 	Raw json.RawMessage `json:"-"`
 }

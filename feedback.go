@@ -37,9 +37,9 @@ type Feedback struct {
 	ID        string    `json:"feedbackId" wire:"id"`
 	MessageID string    `json:"messageId"`
 	RunID     string    `json:"runId"`
-	Login     int64     `json:"login"`
+	Login     int64     `json:"login" wire:"sparse"`
 	Rating    Rating    `json:"rating" wire:"required"`
-	Comment   string    `json:"comment"`
+	Comment   string    `json:"comment" wire:"sparse"`
 	CreatedAt time.Time `json:"createdAt" wire:"lenient"`
 
 	Raw json.RawMessage `json:"-"`

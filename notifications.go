@@ -31,9 +31,9 @@ type Notification struct {
 	Channel    string            `json:"channel"`
 	Text       string            `json:"text" wire:"required,empty,if=state:pending"`
 	State      NotificationState `json:"state" wire:"required"`
-	Reason     string            `json:"reason"` // why it was rejected or failed
+	Reason     string            `json:"reason" wire:"sparse"` // why it was rejected or failed
 	Attempts   int               `json:"attempts"`
-	ReviewedBy string            `json:"reviewedBy"`
+	ReviewedBy string            `json:"reviewedBy" wire:"sparse"`
 	CreatedAt  time.Time         `json:"createdAt" wire:"lenient"`
 
 	Raw json.RawMessage `json:"-"`

@@ -25,13 +25,13 @@ type Run struct {
 	ID              string      `json:"runId" wire:"id"`
 	ConversationID  string      `json:"conversationId" wire:"lenient"`
 	State           RunState    `json:"state" wire:"required"`
-	Content         string      `json:"content" wire:"required,empty,if=state:completed,private" grade:"M"` // the answer; it may be partial until the run is completed
-	Blocks          blocks.List `json:"blocks" wire:"private" grade:"M"`
-	AnswerMessageID string      `json:"answerMessageId" wire:"lenient"`
-	ErrorCode       string      `json:"errorCode" wire:"lenient"`
-	Usage           RunUsage    `json:"usage" wire:"lenient"`
+	Content         string      `json:"content" wire:"required,empty,if=state:completed,private,sparse" grade:"M"` // the answer; it may be partial until the run is completed
+	Blocks          blocks.List `json:"blocks" wire:"private,sparse" grade:"M"`
+	AnswerMessageID string      `json:"answerMessageId" wire:"lenient,sparse"`
+	ErrorCode       string      `json:"errorCode" wire:"lenient,sparse"`
+	Usage           RunUsage    `json:"usage" wire:"lenient,sparse"`
 	CreatedAt       time.Time   `json:"createdAt" wire:"lenient"`
-	FinishedAt      time.Time   `json:"finishedAt" wire:"lenient"`
+	FinishedAt      time.Time   `json:"finishedAt" wire:"lenient,sparse"`
 
 	Raw json.RawMessage `json:"-"`
 }

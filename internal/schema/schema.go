@@ -14,6 +14,7 @@
 //	lenient      what cannot be read is left out, here and in nested records
 //	default=JSON the value to use when there is none
 //	private      chat text, which is never printed
+//	sparse       often empty, so conformance does not report its absence
 //
 // A wire.KEY tag on an embedded struct replaces the wire tag of its field KEY.
 // A field named Raw receives the JSON that its record was read from.
@@ -71,9 +72,9 @@ type Field struct {
 	Grade    string // M, P or A, as in docs/protocol.md
 	OmitZero bool   // it is not written when it is zero
 
-	Required, ID, Empty, Null, Lenient, Private bool
-	IfKey, IfText                               string
-	Default                                     string
+	Required, ID, Empty, Null, Lenient, Private, Sparse bool
+	IfKey, IfText                                       string
+	Default                                             string
 }
 
 // maxFields lets a decoder keep the fields that it has seen in one word.
@@ -167,7 +168,10 @@ func (t *Type) addFields(goType reflect.Type, index []int, embedding reflect.Str
 }
 
 func (f *Field) setOptions(tag string) {
-	flags := map[string]*bool{"required": &f.Required, "id": &f.ID, "empty": &f.Empty, "null": &f.Null, "lenient": &f.Lenient, "private": &f.Private}
+	flags := map[string]*bool{
+		"required": &f.Required, "id": &f.ID, "empty": &f.Empty, "null": &f.Null,
+		"lenient": &f.Lenient, "private": &f.Private, "sparse": &f.Sparse,
+	}
 	for option := range strings.SplitSeq(tag, ",") {
 		switch name, value, _ := strings.Cut(option, "="); {
 		case flags[name] != nil:
