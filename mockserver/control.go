@@ -4,13 +4,17 @@ import (
 	"cmp"
 	"crypto/subtle"
 	"errors"
-	"net"
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/internal/codec"
+	"github.com/aichat/aichat/mockserver/internal/listener"
+	"github.com/aichat/aichat/mockserver/internal/module"
+	"github.com/aichat/aichat/mockserver/internal/rule"
 )
 
 // ErrControlToken is why [New] refuses an HTTP address that others can reach.
@@ -61,9 +65,9 @@ func (s *Server) controlHandler() http.Handler {
 	mux := http.NewServeMux()
 	for pattern, h := range map[string]http.HandlerFunc{
 		"POST /scripts": endpoint(func(_ *http.Request, script Script) (handleStatus, error) {
-			return s.keep(s.addScript(script))
+			return s.keepHandle(s.addScript(script))
 		}),
-		"POST /faults": endpoint(func(_ *http.Request, f Fault) (handleStatus, error) { return s.keep(s.addFault(f)) }),
+		"POST /faults": endpoint(func(_ *http.Request, f Fault) (handleStatus, error) { return s.keepHandle(s.addFault(f)) }),
 
 		"GET /scripts/{id}":          onHandle(s, func(*ScriptHandle, *http.Request) error { return nil }),
 		"GET /scripts/{id}/held":     onHandle(s, func(h *ScriptHandle, r *http.Request) error { return h.WaitHeld(r.Context()) }),
@@ -76,8 +80,8 @@ func (s *Server) controlHandler() http.Handler {
 		"POST /accounts": endpoint(func(_ *http.Request, a Account) (Account, error) { return s.AddAccount(a) }),
 		"POST /managers": action(func(m managerBody) error { return s.AddManager(m.Token, m.Name) }),
 		"POST /revoke": action(func(t tokenBody) error {
-			if s.current.Load().identify(t.Token) == nil {
-				return invalid(`"token" is not one that the server takes`)
+			if s.current.Load().Identify(t.Token) == nil {
+				return errors.New(`"token" is not one that the server takes`)
 			}
 			s.RevokeToken(t.Token)
 			return nil
@@ -91,8 +95,8 @@ func (s *Server) controlHandler() http.Handler {
 		}),
 		"POST /events": endpoint(func(_ *http.Request, e PlatformEvent) ([]aichat.Notification, error) { return s.Emit(e) }),
 		"POST /queue": endpoint(func(_ *http.Request, c countBody) ([]aichat.Notification, error) {
-			if c.Count < 1 || c.Count > maxSeeded {
-				return nil, invalid(`"count" must be from 1 to %d`, maxSeeded)
+			if c.Count < 1 || c.Count > module.MaxSeeded {
+				return nil, fmt.Errorf(`"count" must be from 1 to %d`, module.MaxSeeded)
 			}
 			return s.FillQueue(c.Count), nil
 		}),
@@ -128,43 +132,34 @@ func (s *Server) controlHandler() http.Handler {
 		"POST /websockets/close": action(func(c closeBody) error { return s.CloseWebSockets(cmp.Or(c.Code, 1000)) }),
 
 		"POST /cut":     action(func(t tokensBody) error { s.Cut(t.Tokens...); return nil }),
-		"POST /stop":    action(func(empty) error { s.stop(true); return nil }),
+		"POST /stop":    action(func(empty) error { s.listeners.Stop(true); return nil }),
 		"POST /restart": action(func(empty) error { return s.Restart() }),
 		"POST /reset":   action(func(empty) error { s.Reset(); return s.Restart() }),
 	} {
-		mux.Handle(strings.Replace(pattern, " ", " "+controlPath, 1), h)
+		mux.Handle(strings.Replace(pattern, " ", " "+listener.ControlPath, 1), h)
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := s.admitControl(r); err != nil {
-			writeReply(w, errorReply(err))
+		if err := s.checkControlAccess(r); err != nil {
+			listener.WriteReply(w, module.ErrorReply(err))
 			return
 		}
 		mux.ServeHTTP(w, r)
 	})
 }
 
-// admitControl keeps out other machines, and web pages on this one. The check of
+// checkControlAccess keeps out other machines, and web pages on this one. The check of
 // Host stops a page whose own name has been pointed at loopback.
-func (s *Server) admitControl(r *http.Request) error {
+func (s *Server) checkControlAccess(r *http.Request) error {
 	origin, site, token := r.Header.Get("Origin"), r.Header.Get("Sec-Fetch-Site"), s.options.ControlToken
 	switch {
-	case !selects(origin, "http://"+r.Host), site != "" && site != "none" && site != "same-origin":
-		return refuse(http.StatusForbidden, "the control API takes no request from another origin")
-	case token == "" && !isLoopback(r.Host):
-		return refuse(http.StatusForbidden, "without a control token, the control API answers only to a loopback name")
+	case !rule.Selects(origin, "http://"+r.Host), site != "" && site != "none" && site != "same-origin":
+		return module.Refuse(http.StatusForbidden, "the control API takes no request from another origin")
+	case token == "" && !listener.IsLoopback(r.Host):
+		return module.Refuse(http.StatusForbidden, "without a control token, the control API answers only to a loopback name")
 	case token != "" && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) != 1:
-		return refuse(http.StatusUnauthorized, `the control API needs "Authorization: Bearer" with the control token`)
+		return module.Refuse(http.StatusUnauthorized, `the control API needs "Authorization: Bearer" with the control token`)
 	}
 	return nil
-}
-
-// isLoopback takes a host with or without a port.
-func isLoopback(addr string) bool {
-	host, _, err := net.SplitHostPort(addr)
-	if err != nil {
-		host = strings.Trim(addr, "[]")
-	}
-	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 
 // endpoint serves a function of a JSON body. No body counts as the zero value.
@@ -172,18 +167,22 @@ func endpoint[In, Out any](do func(*http.Request, In) (Out, error)) http.Handler
 	return func(w http.ResponseWriter, r *http.Request) {
 		var in In
 		var out Out
-		body, err := readBody(w, r, maxControlBytes)
-		if err = cmp.Or(err, checkDepth(body, maxDepth)); err == nil && len(body) > 0 {
-			err = decodeStrictly(body, &in)
+		body, err := listener.ReadBody(w, r, maxControlBytes)
+		err = cmp.Or(err, module.CheckDepth(body, module.MaxDepth))
+		if err == nil && len(body) > 0 {
+			err = module.DecodeStrictly(body, &in)
 		}
 		if err == nil {
 			out, err = do(r, in)
 		}
+		if err == nil {
+			body, err = codec.Marshal(out, module.Lenient)
+		}
 		if err != nil {
-			writeReply(w, errorReply(err))
+			listener.WriteReply(w, module.ErrorReply(err))
 			return
 		}
-		writeReply(w, aichat.Reply{Status: http.StatusOK, Data: marshal(out)})
+		listener.WriteReply(w, aichat.Reply{Status: http.StatusOK, Data: body})
 	}
 }
 
@@ -204,7 +203,7 @@ type handles struct {
 	byID map[string]counted
 }
 
-func (s *Server) keep(h counted, err error) (handleStatus, error) {
+func (s *Server) keepHandle(h counted, err error) (handleStatus, error) {
 	if err != nil {
 		return handleStatus{}, err
 	}
@@ -217,7 +216,7 @@ func (s *Server) keep(h counted, err error) (handleStatus, error) {
 	number := int(s.lastHandle.Add(1))
 	id := strconv.Itoa(number)
 	kept.byID[id] = h
-	delete(kept.byID, strconv.Itoa(number-maxRules))
+	delete(kept.byID, strconv.Itoa(number-rule.Max))
 	return handleStatus{ID: id}, nil
 }
 
@@ -228,7 +227,7 @@ func onHandle[H counted](s *Server, do func(H, *http.Request) error) http.Handle
 		h, ok := kept.byID[id].(H)
 		kept.mu.Unlock()
 		if !ok {
-			return handleStatus{}, notFound("script or fault", id)
+			return handleStatus{}, module.Refuse(http.StatusNotFound, "no script or fault %.80q", id)
 		}
 		err := do(h, r)
 		return handleStatus{id, h.Hits()}, err

@@ -2,154 +2,96 @@ package mockserver
 
 import (
 	"bytes"
-	"cmp"
 	"net/http"
-	"time"
+	"net/url"
 
-	"github.com/go-faster/jx"
-
-	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/mockserver/internal/fault"
+	"github.com/aichat/aichat/mockserver/internal/listener"
+	"github.com/aichat/aichat/mockserver/internal/module"
+	"github.com/aichat/aichat/mockserver/internal/query"
 )
 
-// An exchange is one request's way through hooks, faults and the module. The
-// transport then does as its effect says.
-type exchange struct {
-	effect
-	module  *module
-	reply   aichat.Reply
-	page    string  // a body to send over REST in place of the reply's
-	run     *run    // that the request started
-	settled *signal // of that run
-	hits    hits
+// This file joins the listeners to the module. Every request, reply and event
+// passes through it as JSON, whatever its transport.
+
+func (s *Server) listenerConfig() (listener.Config, error) {
+	o := &s.options
+	routes, err := listener.Routes(o.Routes)
+	return listener.Config{
+		Routes:       routes,
+		AuthScheme:   o.AuthScheme,
+		QueryToJSON:  queryToJSON,
+		Serve:        s.receive,
+		RewriteEvent: o.Hooks.Event,
+
+		TCPAddr: o.TCPAddr, HTTPAddr: o.HTTPAddr, InMemory: o.InMemory, AllowedOrigins: o.AllowedOrigins,
+		RequestBytes: o.Limits.RequestBytes, BacklogBytes: o.Limits.BacklogBytes,
+		Control: func(w http.ResponseWriter, r *http.Request) { s.control().ServeHTTP(w, r) },
+		State:   func() *listener.State { return &s.current.Load().State },
+	}, err
 }
 
-// An incoming is a command as a listener has read it.
-type incoming struct {
-	link           *link
-	transport      Transport
-	token, command string
-	data           []byte
-	unreadable     error // why it must be refused, if its parameters cannot be read
+// queryToJSON gives each value the type of the command's field of that name.
+func queryToJSON(command string, values url.Values) ([]byte, error) {
+	return query.Decode(values, module.ParamsOf(command))
 }
 
-var errQueueFull = refuse(http.StatusTooManyRequests, "too many requests are waiting")
+var errQueueFull = module.Refuse(http.StatusTooManyRequests, "too many requests are waiting")
 
 // receive counts a request, and calls reply once it has been served. That is
 // before receive returns, unless the server's rate is limited.
-func (s *Server) receive(in incoming, reply func(*exchange)) {
-	m := s.current.Load()
-	m.offered.Add(1)
-	m.log.arrived(in.command)
-	if m.queue.Limited() {
+func (s *Server) receive(in listener.Request, reply func(*listener.Response)) {
+	g := s.current.Load()
+	g.Offered.Add(1)
+	g.log.count(in.Command, Tally{Arrived: 1})
+	if g.queue.Limited() {
 		queued := in
-		queued.data = bytes.Clone(in.data)
-		if m.queue.Add(len(in.data)+len(in.token)+len(in.command), func() { reply(s.exchange(m, queued)) }) {
+		queued.Data = bytes.Clone(in.Data)
+		if g.queue.Add(len(in.Data)+len(in.Token)+len(in.Command), func() { reply(s.serve(g, queued)) }) {
 			return
 		}
-		in.unreadable = errQueueFull
+		in.Unreadable = errQueueFull
 	}
-	reply(s.exchange(m, in))
+	reply(s.serve(g, in))
 }
 
-// authenticate returns the owner that a request acts for.
-func (m *module) authenticate(in incoming) (owner, error) {
-	id := m.identify(in.token)
-	if id == nil || !mayHaveLogin(in.data) {
-		who, err := id.actAs(0)
-		if id != nil && err != nil {
-			err = cmp.Or(in.unreadable, err) // the login may be in what could not be read
-		}
-		return who, err
+// serve takes a request through the hooks, the faults and the module, and logs it.
+func (s *Server) serve(g *generation, in listener.Request) *listener.Response {
+	if len(in.Data) == 0 || string(in.Data) == "null" {
+		in.Data = []byte("{}")
 	}
-	login, err := parseLogin(bytes.TrimSpace(member(in.data, "login")))
-	if err != nil {
-		return owner{}, err
-	}
-	return id.actAs(login)
-}
-
-// exchange serves a request.
-func (s *Server) exchange(m *module, in incoming) *exchange {
-	transport, token, command, data := in.transport, in.token, in.command, in.data
-	who, denied := m.authenticate(in)
+	who, denied := g.Authenticate(in.Request)
 	if denied == nil {
-		s.links.present(in.link, token, who, transport == TCP)
+		s.listeners.Authorize(in.Conn, in.Token, who, in.Transport == listener.TCP)
 	}
-	if len(data) == 0 || string(data) == "null" {
-		data = []byte("{}")
-	}
-	request := Request{Time: m.now(), Transport: transport, Command: command, Login: who.login, Manager: who.manager, Data: data}
+	logged := Request{Time: g.Now(), Transport: Transport(in.Transport), Command: in.Command, Login: who.Login, Manager: who.Manager, Data: in.Data}
 	if hook := s.options.Hooks.Request; hook != nil {
-		changed := request
-		changed.Data = bytes.Clone(data)
+		changed := logged
+		changed.Data = bytes.Clone(in.Data)
 		hook(&changed)
-		who, command, data = owner{changed.Login, changed.Manager}, changed.Command, changed.Data
+		who, in.Command, in.Data = module.Owner{Login: changed.Login, Manager: changed.Manager}, changed.Command, changed.Data
 	}
 
-	x := &exchange{module: m}
-	if m.faults.armed() {
-		x.hits = m.faults.strike(occasion{
-			stage: onCommand, transport: transport, token: token, command: request.Command, conversation: m.conversationOf(data),
-		})
-		x.effect = x.hits.effect(transport)
+	out := &listener.Response{State: &g.State}
+	if !g.Faults.Empty() {
+		target := fault.Target{Stage: fault.OnCommand, Token: in.Token, Command: logged.Command, ConversationID: g.ConversationOf(in.Data)}
+		out.Faults = g.Faults.Trigger(target, in.Transport)
+		out.Effect = out.Faults.Effect(in.Transport)
 	}
-	if !x.skipWork {
-		c := call{module: m, owner: who, token: token}
-		result, err := c.dispatch(command, data, denied, in.unreadable)
-		if x.reply, x.run = (aichat.Reply{Status: http.StatusOK, Data: result}), c.started; err != nil {
-			x.reply = errorReply(err)
-		}
-		request.Done = err == nil && !c.repeated
+	if !out.SkipWork {
+		out.Result = g.Handle(in.Request, who, denied)
+		logged.Done = out.Done
 	}
-	if f := x.failure; f != nil {
-		x.fail(f)
-	} else if hook := s.options.Hooks.Reply; hook != nil && !x.skipWork {
-		seen, reply := request, x.reply
-		seen.Data, seen.Status = bytes.Clone(request.Data), reply.Status
-		hook(seen, &reply)
-		x.reply = reply
+	if out.Failure != nil {
+		out.Reply = out.Failure.Reply
+	} else if hook := s.options.Hooks.Reply; hook != nil && !out.SkipWork {
+		seen := logged
+		seen.Data, seen.Status = bytes.Clone(logged.Data), out.Reply.Status
+		hook(seen, &out.Reply)
 	}
-	if !x.cut && !x.silence && !x.drop {
-		request.Status = x.reply.Status
+	if !out.Cut && !out.Silence && !out.Drop {
+		logged.Status = out.Reply.Status
 	}
-	m.log.add(request, token)
-	return x
-}
-
-func (x *exchange) fail(f *Fault) {
-	status := cmp.Or(f.Status, http.StatusInternalServerError)
-	x.reply = errorReply(&refusal{status, cmp.Or(f.Code, usualCodes[status], "INTERNAL_ERROR"), cmp.Or(f.Message, "A fault of the mock")})
-	x.reply.RetryAfter = f.RetryAfter
-	if x.page = f.Body; x.page != "" {
-		var e jx.Encoder
-		e.Str(f.Body)
-		x.reply.Data = e.Bytes()
-	}
-}
-
-// release lets the run that an exchange started go ahead.
-func (s *Server) release(x *exchange) {
-	if r := x.run; r != nil {
-		x.settled = r.progress.settled
-		s.tasks.Go(func() { s.play(x.module, r) })
-	}
-	x.hits.land()
-}
-
-// await holds a delayed reply back until it is due, or until the server is reset
-// or closed, or gone is.
-func (x *exchange) await(gone <-chan struct{}) {
-	var settled <-chan struct{}
-	var elapsed <-chan time.Time
-	if x.delay == 0 && x.settled != nil {
-		settled = x.settled.done
-	} else {
-		elapsed = time.After(x.delay)
-	}
-	select {
-	case <-settled:
-	case <-elapsed:
-	case <-x.module.ctx.Done():
-	case <-gone:
-	}
+	g.log.add(logged, in.Token)
+	return out
 }

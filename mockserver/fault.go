@@ -2,12 +2,19 @@ package mockserver
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/mockserver/internal/fault"
+	"github.com/aichat/aichat/mockserver/internal/module"
+	"github.com/aichat/aichat/mockserver/internal/rule"
 )
 
 // An Action is what a [Fault] does.
@@ -45,15 +52,15 @@ const (
 	MuteWebSocket   Action = "mute-websocket"   // accept it, but send it no event
 )
 
-// A Fault makes something go wrong. It strikes where all its selectors match,
-// and an empty selector matches anything. Faults that strike together all apply.
+// A Fault makes something go wrong. It is triggered where all its selectors
+// match, and an empty selector matches anything. Faults that match together all apply.
 //
 // Its JSON is the control API's, and is safe to store. There a duration is a
 // string such as "250ms".
 type Fault struct {
 	Action Action `json:"action"`
 
-	// Token is the request's, or for an event that of the question.
+	// Token is the request's token. For an event, it is that of the question.
 	Token          string    `json:"token,omitzero"`
 	ConversationID string    `json:"conversationId,omitzero"`
 	Transport      Transport `json:"transport,omitzero"`
@@ -62,10 +69,10 @@ type Fault struct {
 	Delta          int       `json:"delta,omitzero"` // a run's nth delta, from 1; -1 is its last
 	// Skip lets that many matches pass first.
 	Skip int `json:"skip,omitzero"`
-	// Count is how often it strikes: 0 means once. See [Always].
+	// Count is how often it is triggered: 0 means once. See [Always].
 	Count int `json:"count,omitzero"`
 
-	// After makes Fail, Cut or Silence strike once the command has been carried
+	// After makes Fail, Cut or Silence take effect once the command has been carried
 	// out, or the event sent. Without it, neither happens.
 	After bool          `json:"after,omitzero"`
 	Delay time.Duration `json:"-"`
@@ -103,7 +110,7 @@ func (f Fault) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON reads a fault, and refuses a field that it does not know.
 func (f *Fault) UnmarshalJSON(data []byte) (err error) {
 	var stored storedFault
-	if err := decodeStrictly(data, &stored); err != nil {
+	if err := module.DecodeStrictly(data, &stored); err != nil {
 		return err
 	}
 	*f = Fault(stored.plainFault)
@@ -116,52 +123,44 @@ func (f *Fault) UnmarshalJSON(data []byte) (err error) {
 	return nil
 }
 
-// A stage is where a fault strikes.
-type stage uint8
+func (f *Fault) is(actions ...Action) bool { return slices.Contains(actions, f.Action) }
 
-const (
-	onEvent stage = iota + 1
-	onCommand
-	onUpgrade
-	onAuthorize
-)
-
-// stage returns 0 for an unknown action.
-func (f *Fault) stage() stage {
+// stage returns "" for an unknown action.
+func (f *Fault) stage() fault.Stage {
 	switch f.Action {
 	case Drop, Repeat, Swap, Delay:
-		return onEvent
+		return fault.OnEvent
 	case Fail, LoseReply, DelayReply:
-		return onCommand
+		return fault.OnCommand
 	case Cut, Silence, Noise:
 		if f.Event != "" || f.Delta != 0 {
-			return onEvent
+			return fault.OnEvent
 		}
-		return onCommand
+		return fault.OnCommand
 	case RefuseWebSocket:
-		return onUpgrade
+		return fault.OnUpgrade
 	case MuteWebSocket:
-		return onAuthorize
+		return fault.OnAuthorize
 	}
-	return 0
+	return ""
 }
 
 const maxNoise = 100_000
 
-// Validate returns an error if the fault could never strike, or has a field
+// Validate returns an error if the fault could never be triggered, or has a field
 // that its action would ignore.
 func (f Fault) Validate() error {
 	stage := f.stage()
-	_, isCommand := handlers[f.Command]
+	_, isCommand := aichat.LookupCommand(f.Command)
 	switch {
-	case stage == 0:
+	case stage == "":
 		return fmt.Errorf(`"action" is %.40q, not one of drop, repeat, swap, delay, fail, lose-reply, delay-reply, `+
 			`cut, silence, noise, refuse-websocket and mute-websocket`, f.Action)
 	case f.Command != "" && !isCommand:
 		return fmt.Errorf(`"command" is %.80q, which the module does not have`, f.Command)
-	case f.Event != "" && !slices.Contains(eventTypes, f.Event):
-		return fmt.Errorf(`"event" is %.80q, not one of %s`, f.Event, strings.Join(eventTypes, ", "))
-	case f.Delta < -1, f.Delta != 0 && !selects(f.Event, eventDelta):
+	case f.Event != "" && !slices.Contains(module.EventTypes, f.Event):
+		return fmt.Errorf(`"event" is %.80q, not one of %s`, f.Event, strings.Join(module.EventTypes, ", "))
+	case f.Delta < -1, f.Delta != 0 && !rule.Selects(f.Event, module.EventDelta):
 		return errors.New(`"delta" must count from 1, or be -1, and goes with no other "event"`)
 	case f.Skip < 0, f.Delay < 0, f.RetryAfter < 0:
 		return errors.New(`"skip", "delay" and "retryAfter" must not be negative`)
@@ -169,36 +168,98 @@ func (f Fault) Validate() error {
 		return fmt.Errorf(`"frames" must be from 0 to %d`, maxNoise)
 	case f.Status != 0 && (f.Status < 200 || f.Status > 599):
 		return errors.New(`"status" must be from 200 to 599`)
-	case f.Delay == 0 && (f.Action == Delay || f.Action == DelayReply && f.Command != commandSend):
+	case f.Delay == 0 && (f.Action == Delay || f.Action == DelayReply && f.Command != "AIChatSendMessage"):
 		return fmt.Errorf(`%q needs a "delay"`, f.Action)
 	}
-	is := func(actions ...Action) bool { return slices.Contains(actions, f.Action) }
 	for _, field := range []struct {
 		name         string
 		set, applies bool
 	}{
-		{"token", f.Token != "", stage != onUpgrade}, // the token comes after the upgrade
-		{"conversationId", f.ConversationID != "", stage <= onCommand},
-		{"transport", f.Transport == TCP, stage <= onCommand},
-		{"transport", f.Transport == REST, stage == onCommand && !is(Noise)},
-		{"transport", f.Transport == WebSocket, stage != onCommand},
-		{"command", f.Command != "", stage == onCommand},
-		{"event", f.Event != "", stage == onEvent},
-		{"delta", f.Delta != 0, stage == onEvent},
-		{"after", f.After, is(Fail, Cut, Silence)},
-		{"delay", f.Delay != 0, is(Delay, DelayReply)},
-		{"frames", f.Frames != 0, is(Noise)},
-		{"status", f.Status != 0, is(Fail, RefuseWebSocket)},
-		{"code", f.Code != "", is(Fail)},
-		{"message", f.Message != "", is(Fail)},
-		{"retryAfter", f.RetryAfter != 0, is(Fail)},
-		{"body", f.Body != "", is(Fail)},
+		{"token", f.Token != "", stage != fault.OnUpgrade}, // the token comes after the upgrade
+		{"conversationId", f.ConversationID != "", stage == fault.OnEvent || stage == fault.OnCommand},
+		{"transport", f.Transport == TCP, stage == fault.OnEvent || stage == fault.OnCommand},
+		{"transport", f.Transport == REST, stage == fault.OnCommand && !f.is(Noise)},
+		{"transport", f.Transport == WebSocket, stage != fault.OnCommand},
+		{"command", f.Command != "", stage == fault.OnCommand},
+		{"event", f.Event != "", stage == fault.OnEvent},
+		{"delta", f.Delta != 0, stage == fault.OnEvent},
+		{"after", f.After, f.is(Fail, Cut, Silence)},
+		{"delay", f.Delay != 0, f.is(Delay, DelayReply)},
+		{"frames", f.Frames != 0, f.is(Noise)},
+		{"status", f.Status != 0, f.is(Fail, RefuseWebSocket)},
+		{"code", f.Code != "", f.is(Fail)},
+		{"message", f.Message != "", f.is(Fail)},
+		{"retryAfter", f.RetryAfter != 0, f.is(Fail)},
+		{"body", f.Body != "", f.is(Fail)},
 	} {
 		if field.set && !field.applies {
-			return fmt.Errorf("%q does not go with %q on %s", field.name, f.Action, stageNames[stage])
+			return fmt.Errorf("%q does not go with %q on %s", field.name, f.Action, stage)
 		}
 	}
 	return cmp.Or(f.Transport.validate(), validateCount(f.Count))
 }
 
-var stageNames = [...]string{onEvent: "an event", onCommand: "a command", onUpgrade: "an upgrade", onAuthorize: "a WebSocket"}
+// compile turns a valid fault into the form that the listeners use.
+func (f *Fault) compile() *fault.Fault {
+	effect := fault.Effect{
+		Drop: f.is(Drop, LoseReply), Swap: f.is(Swap), Late: f.is(Delay, DelayReply), Delay: f.Delay,
+		Cut: f.is(Cut), Silence: f.is(Silence), SkipWork: f.is(Fail, Cut, Silence) && !f.After,
+	}
+	switch f.Action {
+	case Repeat:
+		effect.Repeats = 1
+	case Noise:
+		effect.Noise = cmp.Or(f.Frames, 20)
+	case RefuseWebSocket:
+		effect.Failure = &fault.Failure{Reply: aichat.Reply{Status: cmp.Or(f.Status, http.StatusServiceUnavailable)}}
+	case Fail:
+		status := cmp.Or(f.Status, http.StatusInternalServerError)
+		reply := module.ErrorReply(&module.Error{
+			Status: status, Code: cmp.Or(f.Code, module.UsualCodes[status], "INTERNAL_ERROR"), Message: cmp.Or(f.Message, "A fault of the mock"),
+		})
+		reply.RetryAfter = f.RetryAfter
+		if f.Body != "" {
+			reply.Data, _ = json.Marshal(f.Body) // over TCP, the page is a JSON string
+		}
+		effect.Failure = &fault.Failure{Reply: reply, Page: f.Body}
+	}
+	target := fault.Target{
+		Stage: f.stage(), Token: f.Token, ConversationID: f.ConversationID, Command: f.Command,
+		Event: f.Event, Delta: max(f.Delta, 0), LastDelta: f.Delta == -1,
+	}
+	return &fault.Fault{Target: target, Effect: effect, Transport: string(f.Transport), Count: f.Count, Spent: rule.NewSignal()}
+}
+
+// A FaultHandle follows a fault that was added.
+type FaultHandle struct {
+	rule   *rule.Rule[*fault.Fault]
+	server context.Context
+}
+
+// AddFault makes a fault active. It panics if [Fault.Validate] refuses it.
+func (s *Server) AddFault(f Fault) *FaultHandle {
+	handle, err := s.addFault(f)
+	must(err)
+	return handle
+}
+
+func (s *Server) addFault(f Fault) (*FaultHandle, error) {
+	if err := f.Validate(); err != nil {
+		return nil, fmt.Errorf("fault: %w", err)
+	}
+	g := s.current.Load()
+	r, err := g.Faults.Add(f.compile(), f.Skip, f.Count)
+	if err != nil {
+		return nil, fmt.Errorf("fault: %w", err)
+	}
+	return &FaultHandle{r, g.Ctx}, nil
+}
+
+// Hits returns how often the fault has been triggered.
+func (h *FaultHandle) Hits() int { return int(h.rule.Hits.Load()) }
+
+// Wait waits until the fault has been triggered Count times, or once if Count is [Always].
+func (h *FaultHandle) Wait(ctx context.Context) error { return h.rule.Value.Spent.Wait(ctx, h.server) }
+
+// Remove deactivates the fault.
+func (h *FaultHandle) Remove() { h.rule.Remove() }

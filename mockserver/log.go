@@ -36,6 +36,8 @@ type Tally struct {
 	Done    int `json:"done"`
 }
 
+const maxLoggedBytes = 4 << 10
+
 type requestLog struct {
 	limit int
 
@@ -50,9 +52,11 @@ func (l *requestLog) add(r Request, token string) {
 		r.Data = nil
 	}
 	r.Data = bytes.Clone(r.Data)
-	_, known := handlers[r.Command]
-	if !known {
+	if len(r.Command) > 80 {
 		r.Command = fmt.Sprintf("%.80s", r.Command)
+	}
+	if r.Done {
+		l.count(r.Command, Tally{Done: 1})
 	}
 
 	l.mu.Lock()
@@ -62,36 +66,29 @@ func (l *requestLog) add(r Request, token string) {
 	} else {
 		l.ring[l.oldest], l.oldest = r, (l.oldest+1)%l.limit
 	}
-	if known && r.Done {
-		tally := l.tallies[r.Command]
-		tally.Done++
-		l.tallies[r.Command] = tally
-	}
 }
 
-// arrived counts a request before it waits to be served.
-func (l *requestLog) arrived(command string) {
-	if _, known := handlers[command]; !known {
-		return
+func (l *requestLog) count(command string, more Tally) {
+	if _, known := aichat.LookupCommand(command); known {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		tally := l.tallies[command]
+		l.tallies[command] = Tally{tally.Arrived + more.Arrived, tally.Done + more.Done}
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	tally := l.tallies[command]
-	tally.Arrived++
-	l.tallies[command] = tally
 }
 
 // Requests returns the latest requests, oldest first: those of the given
 // commands, or with none given, all. It panics on a command that the module lacks.
 func (s *Server) Requests(commands ...string) []Request {
-	mustBeCommands(commands...)
+	must(checkCommands(commands...))
 	l := &s.current.Load().log
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	requests := []Request{}
 	for i := range l.ring {
 		if r := l.ring[(l.oldest+i)%len(l.ring)]; len(commands) == 0 || slices.Contains(commands, r.Command) {
-			if r.Data = bytes.Clone(r.Data); codec.Check(r.Data) != nil {
+			r.Data = bytes.Clone(r.Data)
+			if codec.Check(r.Data) != nil {
 				r.Data = nil
 			}
 			requests = append(requests, r)
@@ -103,26 +100,20 @@ func (s *Server) Requests(commands ...string) []Request {
 // Tally counts a command's requests, those that have left the log included. It
 // panics on a command that the module lacks.
 func (s *Server) Tally(command string) Tally {
-	mustBeCommands(command)
+	must(checkCommands(command))
 	l := &s.current.Load().log
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.tallies[command]
 }
 
-// checkCommands refuses a misspelt name, with which a test that a command was
-// never sent could not fail.
+// checkCommands refuses a misspelt name. Otherwise a test that asserts that a
+// command was never sent would pass whatever happened.
 func checkCommands(names ...string) error {
 	for _, name := range names {
 		if _, ok := aichat.LookupCommand(name); !ok {
-			return invalid("the module has no command %.80q", name)
+			return fmt.Errorf("the module has no command %.80q", name)
 		}
 	}
 	return nil
-}
-
-func mustBeCommands(names ...string) {
-	if err := checkCommands(names...); err != nil {
-		panic("mockserver: " + err.Error())
-	}
 }

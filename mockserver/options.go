@@ -5,12 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/mockserver/internal/book"
+	"github.com/aichat/aichat/mockserver/internal/listener"
+	"github.com/aichat/aichat/mockserver/internal/module"
 )
 
 // The tokens that every server knows.
@@ -27,6 +30,13 @@ const (
 	ClientLogin  int64 = book.FirstLogin
 	Client2Login int64 = book.FirstLogin + 1
 )
+
+var builtinTokens = map[string]*module.Identity{
+	ClientToken:   {Owner: module.Owner{Login: ClientLogin}},
+	Client2Token:  {Owner: module.Owner{Login: Client2Login}},
+	CustomerToken: {Accounts: []int64{ClientLogin, Client2Login}},
+	ManagerToken:  {Owner: module.Owner{Manager: "manager"}},
+}
 
 // Options configure a [Server]. The zero value is right for most tests.
 type Options struct {
@@ -55,7 +65,7 @@ type Options struct {
 
 	// Routes moves commands, by name, to other REST routes.
 	Routes map[string]aichat.Route
-	// AuthScheme, such as "Bearer", must stand before the token over REST.
+	// AuthScheme, such as "Bearer", must come before the token over REST.
 	AuthScheme string
 	Hooks      Hooks
 }
@@ -73,34 +83,22 @@ type Hooks struct {
 	Event func(frame json.RawMessage) []json.RawMessage
 }
 
-// Limits bound what a server takes and keeps. Zero means the default.
+// Limits bound what a server takes and keeps. Zero means the default, which
+// each comment ends with.
 type Limits struct {
 	Slots        int // runs that are answered at once; 8
 	QueuedRuns   int // runs that wait for a slot; 20,000
 	MaxBlocks    int // in an answer; 3
 	MaxBlockRows int // 50
 	RequestBytes int // of a frame, a body or a query; 1 MiB
-	// HistoryBytes is about how much is kept of conversations, and again of
-	// notifications, before the oldest are forgotten; 256 MiB.
+	// HistoryBytes is roughly how much memory conversations may take before the
+	// oldest are removed. Notifications get as much again. The default is 256 MiB.
 	HistoryBytes int
 	// BacklogBytes is how much may wait for a connection that is slow to read.
 	// Past it, its events are dropped and its requests wait; 16 MiB.
 	BacklogBytes int
 	LogEntries   int // requests in the log; 10,000
 }
-
-// The limits that are not options.
-const (
-	maxDepth       = 32       // of a request's JSON
-	maxRecordBytes = 64 << 10 // of a template, or of a notification's text
-	maxNameBytes   = 1 << 10  // of a title, a name, a comment or the like
-	maxRecords     = 1000     // each of agents, templates and bindings
-	maxUsageRows   = 50_000
-	builtinTokens  = 4
-	maxTokens      = 100_000
-	maxRules       = 10_000 // each of scripts and faults
-	maxLoggedBytes = 4 << 10
-)
 
 func (o Options) withDefaults() (Options, error) {
 	if o.Now == nil {
@@ -114,6 +112,9 @@ func (o Options) withDefaults() (Options, error) {
 		// Loopback addresses, so that no client takes them to a proxy.
 		o.TCPAddr, o.HTTPAddr = "127.0.0.1:1", "127.0.0.1:2"
 	}
+	if o.ControlToken == "" && !listener.IsLoopback(o.HTTPAddr) {
+		return o, fmt.Errorf("%q: %w", o.HTTPAddr, ErrControlToken)
+	}
 	o.AllowedOrigins = slices.Clone(o.AllowedOrigins)
 	for i, origin := range o.AllowedOrigins {
 		var err error
@@ -126,7 +127,8 @@ func (o Options) withDefaults() (Options, error) {
 		&l.Slots: 8, &l.QueuedRuns: 20_000, &l.MaxBlocks: 3, &l.MaxBlockRows: 50, &l.RequestBytes: 1 << 20,
 		&l.HistoryBytes: 256 << 20, &l.BacklogBytes: 16 << 20, &l.LogEntries: 10_000,
 	} {
-		if *limit = cmp.Or(*limit, standard); *limit < 0 {
+		*limit = cmp.Or(*limit, standard)
+		if *limit < 0 {
 			return o, errors.New("a limit is negative")
 		}
 	}
@@ -210,4 +212,20 @@ func (t Transport) validate() error {
 		return fmt.Errorf(`"transport" is %.40q, not tcp, rest or ws`, t)
 	}
 	return nil
+}
+
+// ErrOrigin is why [New] refuses an entry of [Options.AllowedOrigins].
+var ErrOrigin = errors.New("want an origin such as https://app.example:8443, or *")
+
+// normalOrigin returns an origin as a browser sends it. "*" stands for any.
+func normalOrigin(origin string) (string, error) {
+	if origin == "*" {
+		return origin, nil
+	}
+	u, err := url.Parse(strings.TrimSuffix(strings.ToLower(origin), "/"))
+	if err != nil || u.Host == "" || strings.Contains(u.Host, "*") || u.String() != u.Scheme+"://"+u.Host {
+		return "", fmt.Errorf("%q: %w", origin, ErrOrigin)
+	}
+	defaultPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
+	return strings.TrimSuffix(u.String(), defaultPort), nil
 }

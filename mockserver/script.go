@@ -1,6 +1,8 @@
 package mockserver
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +12,19 @@ import (
 
 	"github.com/aichat/aichat/blocks"
 	"github.com/aichat/aichat/mockserver/internal/assistant"
+	"github.com/aichat/aichat/mockserver/internal/module"
+	"github.com/aichat/aichat/mockserver/internal/rule"
 )
+
+// Always is the Count of a [Script] or a [Fault] that lasts until it is removed.
+const Always = -1
+
+func validateCount(count int) error {
+	if count < Always {
+		return errors.New(`"count" must be -1 for always, or a number of times`)
+	}
+	return nil
+}
 
 // A Script chooses how questions are answered. The oldest one that matches is
 // used. With no text, blocks or error code it leaves the answer to the model,
@@ -18,7 +32,7 @@ import (
 //
 // Its JSON is the control API's, and is safe to store.
 type Script struct {
-	// Match is a text that the question must have in it, in any case.
+	// Match is a text that the question must contain, ignoring case.
 	Match          string `json:"match,omitzero"`
 	Token          string `json:"token,omitzero"`
 	ConversationID string `json:"conversationId,omitzero"`
@@ -28,7 +42,7 @@ type Script struct {
 	// Tools are announced, in order, before the text.
 	Tools []string `json:"tools,omitzero"`
 	// Deltas are the fragments that are sent, and Content is the text that is
-	// stored. Either follows from the other; give both to make them differ.
+	// stored. Give one and the other is derived, or give both to make them differ.
 	Deltas  []string `json:"deltas,omitzero"`
 	Content string   `json:"content,omitzero"`
 	// Blocks are sent as they are, whatever rules they break.
@@ -43,10 +57,10 @@ type Script struct {
 // UnmarshalJSON reads a script, and refuses a field that it does not know.
 func (s *Script) UnmarshalJSON(data []byte) error {
 	type plain Script
-	return decodeStrictly(data, (*plain)(s))
+	return module.DecodeStrictly(data, (*plain)(s))
 }
 
-// Validate returns an error if the script cannot be played.
+// Validate returns an error if the script cannot be used.
 func (s Script) Validate() error {
 	switch own := s.answer(); {
 	case s.HoldAfter != nil && *s.HoldAfter < 0:
@@ -76,83 +90,56 @@ func (s Script) answer() *assistant.Answer {
 		a.Calls = append(a.Calls, assistant.Call{Tool: tool})
 	}
 	raw, _ := s.Blocks.MarshalJSON() // never fails
-	a.Blocks = oneLine(raw)
+	// A line break in JSON can only be spacing, and would end a TCP frame.
+	a.Blocks = bytes.ReplaceAll(bytes.ReplaceAll(raw, []byte("\r"), nil), []byte("\n"), nil)
 	return a
-}
-
-// A script is a Script made ready to play.
-type script struct {
-	match, token, conversation string
-	answer                     *assistant.Answer
-	errorCode                  string
-	holdAfter                  int // -1 for never
-	held, released             *signal
 }
 
 // A ScriptHandle follows a script that was added.
 type ScriptHandle struct {
-	rule   *rule[script]
-	module *module
+	rule   *rule.Rule[*module.Script]
+	server context.Context
 }
 
-// AddScript puts a script in force. It panics if [Script.Validate] refuses it.
-func (s *Server) AddScript(script Script) *ScriptHandle { return must(s.addScript(script)) }
-
-func (s *Server) addScript(given Script) (*ScriptHandle, error) {
-	if err := given.Validate(); err != nil {
-		return nil, fmt.Errorf("script: %w", err)
-	}
-	ready := script{
-		match: strings.ToLower(given.Match), token: given.Token, conversation: given.ConversationID,
-		answer: given.answer(), errorCode: given.ErrorCode, holdAfter: -1, held: newSignal(), released: newSignal(),
-	}
-	if given.HoldAfter != nil {
-		ready.holdAfter = *given.HoldAfter
-	}
-	m := s.current.Load()
-	r, err := m.scripts.add(ready, 0, given.Count)
-	if err != nil {
-		return nil, fmt.Errorf("script: %w", err)
-	}
-	return &ScriptHandle{r, m}, nil
-}
-
-func must[T any](handle T, err error) T {
-	if err != nil {
-		panic("mockserver: " + err.Error())
-	}
+// AddScript makes a script active. It panics if [Script.Validate] refuses it.
+func (s *Server) AddScript(script Script) *ScriptHandle {
+	handle, err := s.addScript(script)
+	must(err)
 	return handle
 }
 
-func (m *module) scriptFor(token, conversation, question string) *script {
-	if !m.scripts.armed() {
-		return nil
+func (s *Server) addScript(script Script) (*ScriptHandle, error) {
+	if err := script.Validate(); err != nil {
+		return nil, fmt.Errorf("script: %w", err)
 	}
-	question = strings.ToLower(question)
-	for _, r := range m.scripts.take(1, func(s *script) bool {
-		return selects(s.token, token) && selects(s.conversation, conversation) && strings.Contains(question, s.match)
-	}) {
-		return &r.value
+	g := s.current.Load()
+	r, err := g.Scripts.Add(&module.Script{
+		Match: strings.ToLower(script.Match), Token: script.Token, ConversationID: script.ConversationID,
+		Answer: script.answer(), ErrorCode: script.ErrorCode,
+		HoldAfter: *cmp.Or(script.HoldAfter, new(-1)), Held: rule.NewSignal(), Released: rule.NewSignal(),
+	}, 0, script.Count)
+	if err != nil {
+		return nil, fmt.Errorf("script: %w", err)
 	}
-	return nil
+	return &ScriptHandle{r, g.Ctx}, nil
 }
 
-// Hits returns how many questions the script has taken.
-func (h *ScriptHandle) Hits() int { return int(h.rule.hits.Load()) }
+// Hits returns how many questions the script has answered or is answering.
+func (h *ScriptHandle) Hits() int { return int(h.rule.Hits.Load()) }
 
 // WaitHeld waits until a run has reached the script's hold.
 func (h *ScriptHandle) WaitHeld(ctx context.Context) error {
-	if h.rule.value.holdAfter < 0 {
+	if h.rule.Value.HoldAfter < 0 {
 		return errors.New(`mockserver: the script has no "holdAfter"`)
 	}
-	return h.rule.value.held.wait(ctx, h.module)
+	return h.rule.Value.Held.Wait(ctx, h.server)
 }
 
-// Release lets the script's runs go on, those yet to reach the hold included.
-func (h *ScriptHandle) Release() { h.rule.value.released.fire() }
+// Release lets the script's runs go on, including those that reach the hold later.
+func (h *ScriptHandle) Release() { h.rule.Value.Released.Fire() }
 
-// Remove takes the script out of force, and releases its runs.
+// Remove deactivates the script, and releases its runs.
 func (h *ScriptHandle) Remove() {
-	h.rule.remove()
+	h.rule.Remove()
 	h.Release()
 }

@@ -1,4 +1,4 @@
-// Package mockserver is the AI module, working, with a scripted model in place
+// Package mockserver is a working AI module with a scripted model in place
 // of a real one. It serves all 41 commands over TCP and REST, and events over
 // TCP and WebSocket, from one state.
 //
@@ -13,17 +13,17 @@ package mockserver
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/http"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	"github.com/aichat/aichat/mockserver/internal/memnet"
+	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/mockserver/internal/listener"
+	"github.com/aichat/aichat/mockserver/internal/module"
 	"github.com/aichat/aichat/mockserver/internal/throttle"
+	"github.com/aichat/aichat/tcp"
 )
 
 // A Server is one mock module. Its methods are safe for concurrent use.
@@ -34,21 +34,52 @@ type Server struct {
 	ControlURL string // http://host:port/control
 
 	options    Options
-	routes     []route
-	ids        *idSource
-	lastHandle atomic.Int64
-	memory     memnet.Network
-	current    atomic.Pointer[module] // replaced by Reset
-	links      switchboard
+	ids        module.IDSource
+	current    atomic.Pointer[generation]
+	listeners  *listener.Group
 	control    func() http.Handler
+	lastHandle atomic.Int64 // the number of the control API's latest script or fault
 
 	ctx   context.Context // ends at Close
 	end   context.CancelFunc
-	tasks sync.WaitGroup // every goroutine; only one of them, or listen, adds another
+	tasks sync.WaitGroup // counts every goroutine
+}
 
-	mu                sync.Mutex // guards the listeners
-	tcpAddr, httpAddr string
-	tcp, http         net.Listener // nil while stopped
+// A generation is all that [Server.Reset] replaces.
+type generation struct {
+	listener.State
+	end     context.CancelFunc
+	log     requestLog
+	queue   *throttle.Queue
+	handles handles
+
+	mu        sync.Mutex // taken to add an account or to change the speed
+	lastLogin int64
+}
+
+func (s *Server) newGeneration() *generation {
+	o, limits := &s.options, s.options.Limits
+	ctx, end := context.WithCancel(s.ctx)
+	g := &generation{
+		end: end, log: requestLog{limit: limits.LogEntries, tallies: map[string]Tally{}},
+		queue: throttle.NewQueue(o.Seed, &s.tasks), lastLogin: firstAddedLogin - 1,
+	}
+	g.Module = module.New(ctx, module.Config{
+		Seed: o.Seed, Now: o.Now, Pace: o.Pace, IDs: &s.ids, Slots: limits.Slots, QueuedRuns: limits.QueuedRuns,
+		MaxBlocks: limits.MaxBlocks, MaxBlockRows: limits.MaxBlockRows, HistoryBytes: limits.HistoryBytes,
+	})
+	for token, id := range builtinTokens {
+		_ = g.AddToken(token, id) // a new module has room for them
+	}
+	g.Dialect.Store(new(module.Dialect(o.Dialect)))
+	g.setSpeed(o.Speed)
+	return g
+}
+
+// close ends the runs, and has the requests that wait answered at once.
+func (g *generation) close() {
+	g.end()
+	g.setSpeed(Speed{})
 }
 
 // TB is the part of [testing.TB] that [Start] needs.
@@ -74,25 +105,24 @@ func Start(t TB, options Options) *Server {
 func New(options Options) (*Server, error) {
 	options, err := options.withDefaults()
 	if err != nil {
-		return nil, fmt.Errorf("mockserver: %w", err)
+		return nil, wrap(err)
 	}
-	if options.ControlToken == "" && !isLoopback(options.HTTPAddr) {
-		return nil, fmt.Errorf("mockserver: %q: %w", options.HTTPAddr, ErrControlToken)
-	}
-	s := &Server{options: options, tcpAddr: options.TCPAddr, httpAddr: options.HTTPAddr}
-	if s.routes, err = routesWith(options.Routes); err != nil {
-		return nil, fmt.Errorf("mockserver: %w", err)
+	s := &Server{options: options}
+	config, err := s.listenerConfig()
+	if err != nil {
+		return nil, wrap(err)
 	}
 	s.ctx, s.end = context.WithCancel(context.Background())
-	s.ids = &idSource{seed: options.Seed, serials: map[string]uint64{}}
-	s.current.Store(s.newModule())
+	s.current.Store(s.newGeneration())
 	s.control = sync.OnceValue(s.controlHandler)
+	s.listeners = listener.New(s.ctx, config, &s.tasks)
 	if err := s.Restart(); err != nil {
 		s.Close()
 		return nil, err
 	}
-	s.TCPURL, s.RESTURL = "tcp://"+reachable(s.tcpAddr), "http://"+reachable(s.httpAddr)
-	s.WSURL, s.ControlURL = "ws://"+reachable(s.httpAddr)+webSocketPath, s.RESTURL+controlPath
+	httpAddr := reachable(s.listeners.HTTPAddr)
+	s.TCPURL, s.RESTURL = "tcp://"+reachable(s.listeners.TCPAddr), "http://"+httpAddr
+	s.WSURL, s.ControlURL = "ws://"+httpAddr+listener.WebSocketPath, s.RESTURL+listener.ControlPath
 	return s, nil
 }
 
@@ -108,89 +138,18 @@ func reachable(addr string) string {
 // fits the Dial option of the transports, and is the only way to a server that
 // is [Options.InMemory].
 func (s *Server) Dial(ctx context.Context, network, addr string) (net.Conn, error) {
-	switch {
-	case "tcp://"+addr != s.TCPURL && "http://"+addr != s.RESTURL:
+	if "tcp://"+addr != s.TCPURL && "http://"+addr != s.RESTURL {
 		return nil, fmt.Errorf("mockserver: %q is not an address of this server", addr)
-	case s.options.InMemory:
-		return s.memory.Dial(ctx, addr)
 	}
-	return new(net.Dialer).DialContext(ctx, network, addr)
+	return s.listeners.Dial(ctx, network, addr)
 }
 
 // Stop closes the listeners and every connection, as an outage would. State is
 // kept, and runs go on.
-func (s *Server) Stop() { s.stop(false) }
-
-func (s *Server) stop(keepControl bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.links.setDown(true)
-	if s.tcp != nil {
-		s.tcp.Close()
-		s.tcp = nil
-	}
-	if s.http != nil && !keepControl {
-		s.http.Close()
-		s.http = nil
-	}
-	s.links.cut(func(l *link) bool { return !keepControl || l.transport != "" })
-}
+func (s *Server) Stop() { s.listeners.Stop(false) }
 
 // Restart listens again after [Server.Stop], on the same addresses.
-func (s *Server) Restart() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.ctx.Err() != nil {
-		return errClosed
-	}
-	s.links.setDown(false)
-	err := errors.Join(s.listen(&s.tcp, &s.tcpAddr, s.serveTCP), s.listen(&s.http, &s.httpAddr, s.serveHTTP))
-	if err != nil {
-		return fmt.Errorf("mockserver: %w", err)
-	}
-	return nil
-}
-
-var errClosed = errors.New("mockserver: the server was closed or reset")
-
-func (s *Server) listen(into *net.Listener, addr *string, serve func(net.Listener)) (err error) {
-	if *into != nil {
-		return nil
-	}
-	var l net.Listener
-	if s.options.InMemory {
-		l, err = s.memory.Listen(*addr)
-	} else {
-		l, err = net.Listen("tcp", *addr)
-	}
-	if err != nil {
-		return err
-	}
-	linked := &linkListener{Listener: l, server: s}
-	*into, *addr = linked, l.Addr().String()
-	s.tasks.Go(func() { serve(linked) })
-	return nil
-}
-
-func (s *Server) serveHTTP(l net.Listener) {
-	server := http.Server{
-		Handler:           http.HandlerFunc(s.route),
-		ReadHeaderTimeout: time.Minute,
-		MaxHeaderBytes:    s.options.Limits.RequestBytes,
-		ErrorLog:          slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
-		BaseContext:       func(net.Listener) context.Context { return s.ctx },
-		ConnContext:       func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, linkKey{}, c) },
-		ConnState: func(_ net.Conn, state http.ConnState) {
-			switch state {
-			case http.StateNew:
-				s.tasks.Add(1)
-			case http.StateClosed, http.StateHijacked:
-				s.tasks.Done()
-			}
-		},
-	}
-	_ = server.Serve(l) // until the listener is closed
-}
+func (s *Server) Restart() error { return s.listeners.Start() }
 
 // Close stops the server, and returns once all its goroutines have ended.
 func (s *Server) Close() error {
@@ -203,25 +162,55 @@ func (s *Server) Close() error {
 
 // Cut closes every connection that has used one of the tokens, or with none
 // given, every connection.
-func (s *Server) Cut(tokens ...string) {
-	s.links.cut(func(l *link) bool { return l.transport != "" && (len(tokens) == 0 || l.used(tokens)) })
+func (s *Server) Cut(tokens ...string) { s.listeners.Cut(tokens) }
+
+// PingWebSockets sends a ping frame on every WebSocket. [Stats] counts the pongs.
+func (s *Server) PingWebSockets() { s.listeners.PingWebSockets() }
+
+// CloseWebSockets starts the closing handshake on every WebSocket, with a status
+// code such as 1001. A client that does not answer within 5 s is cut off.
+func (s *Server) CloseWebSockets(code int) error {
+	if code < 1000 || code > 1003 && code < 1007 || code > 1013 && code < 3000 || code > 4999 {
+		return fmt.Errorf("mockserver: a close frame cannot have the code %d", code)
+	}
+	s.listeners.CloseWebSockets(code)
+	return nil
 }
 
 // Reset returns the server to how it started: records, tokens, scripts, faults,
 // speed, dialect and the log. Runs end without an event, and replies that were
 // held back are sent at once. Healthy connections stay open. No id is used again.
 func (s *Server) Reset() {
-	m := s.newModule()
-	s.current.Swap(m).close()
-	s.links.cut((*link).impaired)
-	s.links.keepOnly(m.grants)
+	g := s.newGeneration()
+	s.current.Swap(g).close()
+	s.listeners.Reset(&g.Tokens)
 }
 
-// later calls do after a delay, unless the module ends first.
-func (s *Server) later(m *module, delay time.Duration, do func()) {
-	s.tasks.Go(func() {
-		if throttle.Sleep(m.ctx, delay) {
-			do()
-		}
-	})
+// wrap names the package in an error, which may be nil.
+func wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("mockserver: %w", err)
+}
+
+// must panics on an error that is a mistake in the calling test.
+func must(err error) {
+	if err != nil {
+		panic("mockserver: " + err.Error())
+	}
+}
+
+// Client returns a client with default options that is connected over TCP, and is
+// closed with the test. It also works for a server that is [Options.InMemory].
+func (s *Server) Client(t TB, token string) *aichat.Client {
+	t.Helper()
+	conn, err := tcp.Dial(context.Background(), s.TCPURL, tcp.Options{Token: aichat.StaticToken(token), Dial: s.Dial})
+	if err != nil {
+		t.Fatalf("mockserver: %v", err)
+		return nil
+	}
+	client := aichat.New(conn, aichat.Options{})
+	t.Cleanup(func() { client.Close() })
+	return client
 }

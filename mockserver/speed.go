@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"math"
 	"time"
 
+	"github.com/aichat/aichat/mockserver/internal/module"
 	"github.com/aichat/aichat/mockserver/internal/throttle"
 )
 
@@ -44,7 +44,7 @@ func (s Speed) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON reads a speed, and refuses a field that it does not know.
 func (s *Speed) UnmarshalJSON(data []byte) (err error) {
 	var stored storedSpeed
-	if err := decodeStrictly(data, &stored); err != nil {
+	if err := module.DecodeStrictly(data, &stored); err != nil {
 		return err
 	}
 	*s = Speed(stored.plainSpeed)
@@ -65,22 +65,20 @@ func (s Speed) Validate() error {
 // SetSpeed changes the speed, for open connections and waiting requests too. It
 // panics if [Speed.Validate] refuses it.
 func (s *Server) SetSpeed(speed Speed) {
-	if err := speed.Validate(); err != nil {
-		panic(fmt.Sprint("mockserver: ", err))
-	}
+	must(speed.Validate())
 	s.current.Load().setSpeed(speed)
 }
 
-func (m *module) setSpeed(speed Speed) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.ctx.Err() != nil {
+func (g *generation) setSpeed(speed Speed) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.Ctx.Err() != nil {
 		speed = Speed{} // nothing may be left waiting after a reset
 	}
-	m.link.Store(&throttle.Link{Latency: speed.Latency, BytesPerSecond: speed.BytesPerSecond})
-	m.queue.SetRate(speed.RequestsPerSecond, speed.SideBySide)
+	g.Link.Store(&throttle.Link{Latency: speed.Latency, BytesPerSecond: speed.BytesPerSecond})
+	g.queue.SetRate(speed.RequestsPerSecond, speed.SideBySide)
 }
 
 // SetDialect changes the dialect. It applies to every later reply and event,
 // those of runs in progress included.
-func (s *Server) SetDialect(d Dialect) { s.current.Load().currentDialect.Store(&d) }
+func (s *Server) SetDialect(d Dialect) { s.current.Load().Dialect.Store(new(module.Dialect(d))) }

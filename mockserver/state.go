@@ -2,10 +2,8 @@ package mockserver
 
 import (
 	"context"
-	"slices"
 
 	"github.com/aichat/aichat"
-	"github.com/aichat/aichat/blocks"
 )
 
 // State is a copy of everything that a server stores, each list oldest first.
@@ -22,7 +20,7 @@ type State struct {
 	Notifications []aichat.Notification `json:"notifications"`
 }
 
-// A Conversation is a stored conversation, with whose it is.
+// A Conversation is a stored conversation, with its owner.
 type Conversation struct {
 	aichat.Conversation
 	Login   int64  `json:"login,omitzero"`
@@ -38,52 +36,24 @@ type Run struct {
 
 // Snapshot returns a copy of everything that is stored.
 func (s *Server) Snapshot() State {
-	m := s.current.Load()
-	m.mu.Lock()
-	defer m.mu.Unlock()
+	stored := s.current.Load().Snapshot()
 	state := State{
-		Conversations: rowsOf(&m.conversations, func(c *conversation) Conversation {
-			return Conversation{c.Conversation, c.owner.login, c.owner.manager}
-		}),
-		Messages: []aichat.Message{},
-		Runs:     rowsOf(&m.runs, m.exportRun),
-		Feedback: m.feedbackRows(), Usage: m.usageRows(), Agents: m.agentRows(), Templates: m.templateRows(),
-		Bindings: m.bindingRows(), Notifications: m.notificationRows(),
+		Conversations: []Conversation{}, Messages: stored.Messages, Runs: []Run{}, Feedback: stored.Feedback, Usage: stored.Usage,
+		Agents: stored.Agents, Templates: stored.Templates, Bindings: stored.Bindings, Notifications: stored.Notifications,
 	}
-	for i := range state.Agents {
-		state.Agents[i].Tools = slices.Clone(state.Agents[i].Tools)
+	for _, c := range stored.Conversations {
+		state.Conversations = append(state.Conversations, Conversation{c.Conversation, c.Login, c.Manager})
 	}
-	for r := range m.runs.all() {
-		for _, v := range r.messages() {
-			state.Messages = append(state.Messages, aichat.Message{
-				ID: v.id, ConversationID: v.conversationID, Role: v.role, Content: v.content, RunID: v.runID,
-				CreatedAt: v.createdAt, Metadata: aichat.MessageMetadata{Blocks: must(blocks.Decode(v.blocks))},
-			})
-		}
+	for _, r := range stored.Runs {
+		state.Runs = append(state.Runs, Run(r))
 	}
 	return state
 }
 
 // Run returns one stored run.
 func (s *Server) Run(id string) (Run, bool) {
-	m := s.current.Load()
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if r := m.runs.get(id); r != nil {
-		return m.exportRun(r), true
-	}
-	return Run{}, false
-}
-
-func (m *module) exportRun(r *run) Run {
-	d := r.details(m.dialect())
-	return Run{Question: r.question, RequestID: r.requestID, RunDetails: aichat.RunDetails{
-		Login: d.Login, AgentID: d.AgentID, ModelID: d.ModelID, ToolCalls: d.calls,
-		Run: aichat.Run{
-			ID: d.ID, ConversationID: d.ConversationID, State: d.State, Content: d.content, Blocks: must(blocks.Decode(d.blocks)),
-			AnswerMessageID: d.answerID, ErrorCode: d.ErrorCode, Usage: d.Usage, CreatedAt: d.CreatedAt, FinishedAt: d.FinishedAt,
-		},
-	}}
+	r, ok := s.current.Load().Run(id)
+	return Run(r), ok
 }
 
 // Stats is a server's load, which is cheap to read.
@@ -107,28 +77,20 @@ type Stats struct {
 
 // Stats returns the server's load.
 func (s *Server) Stats() Stats {
-	stats := Stats{Connections: s.links.count(), DroppedEvents: int(s.links.dropped.Load())}
-	m := s.current.Load()
-	stats.OfferedRequests, stats.WaitingRequests = int(m.offered.Load()), m.queue.Len()
-	stats.Pongs, stats.CloseFrames = int(m.pongs.Load()), int(m.closeFrames.Load())
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	stats.Runs, stats.ActiveRuns, stats.QueuedRuns = m.runsStarted, m.admitted, m.waiting.len()
+	g := s.current.Load()
+	stats := Stats{
+		Connections: map[Transport]int{}, DroppedEvents: int(s.listeners.Dropped.Load()),
+		OfferedRequests: int(g.Offered.Load()), WaitingRequests: g.queue.Len(), Pongs: int(g.Pongs.Load()), CloseFrames: int(g.CloseFrames.Load()),
+	}
+	stats.Runs, stats.ActiveRuns, stats.QueuedRuns = g.CountRuns()
+	for _, transport := range []Transport{TCP, REST, WebSocket} {
+		if n := s.listeners.Count(string(transport)); n > 0 {
+			stats.Connections[transport] = n
+		}
+	}
 	return stats
 }
 
 // WaitIdle waits until every run has ended and sent its last event. A held run
 // has not ended.
-func (s *Server) WaitIdle(ctx context.Context) error {
-	m := s.current.Load()
-	m.mu.Lock()
-	if m.playing > 0 && m.idle == nil {
-		m.idle = newSignal()
-	}
-	idle := m.idle
-	m.mu.Unlock()
-	if idle == nil {
-		return nil
-	}
-	return idle.wait(ctx, m)
-}
+func (s *Server) WaitIdle(ctx context.Context) error { return s.current.Load().WaitIdle(ctx) }

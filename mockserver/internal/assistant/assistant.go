@@ -15,7 +15,7 @@ import (
 	"github.com/aichat/aichat/mockserver/internal/knowledge"
 )
 
-// A Question is what was asked, by whom, and with which tools at hand.
+// A Question is what was asked, by whom, and which tools may be used.
 type Question struct {
 	Text  string
 	Login int64 // 0 for a manager
@@ -95,7 +95,7 @@ type plan struct {
 	holder   book.Holder
 	symbol   int
 	accounts int    // in the book, which only grows
-	remark   string // said after what the tools say
+	note     string // said after what the tools say
 }
 
 // Answer answers a question.
@@ -119,10 +119,10 @@ func (a *Assistant) Answer(q Question) *Answer {
 }
 
 const (
-	remarkOwnAccount = "I can only look at your own account."
-	remarkNoTool     = "I have not been given the tool that would look that up."
-	remarkWhich      = "Which account do you mean? Give its login, as in: account 100001."
-	remarkUnknown    = "I found nothing on that. Ask me about a balance, open positions, this month's trading, or a trading term."
+	noteOwnAccount = "I can only look at your own account."
+	noteNoTool     = "I have not been given the tool that would look that up."
+	noteWhich      = "Which account do you mean? Give its login, as in: account 100001."
+	noteUnknown    = "I found nothing on that. Ask me about a balance, open positions, this month's trading, or a trading term."
 )
 
 func (a *Assistant) plan(q Question) (p plan) {
@@ -141,27 +141,28 @@ func (a *Assistant) plan(q Question) (p plan) {
 	forTerm := has("what is", "what are", "what does", "explain") && !has("my", "our", "the") && !isNamed && p.symbol < 0
 
 	for i, tool := range Tools {
-		if wanted := has(tool.cues...) && !has(tool.vetoes...) || tool.Name == toolSymbol && p.symbol >= 0; !wanted || forTerm {
+		wanted := has(tool.keywords...) && !has(tool.exclusions...) || tool.Name == toolSymbol && p.symbol >= 0
+		if !wanted || forTerm {
 			continue
 		}
 		holder, exists := a.Holder(login)
 		switch {
 		case q.Login != 0 && (tool.ManagerOnly || tool.perAccount && login != q.Login):
-			p.remark = remarkOwnAccount
+			p.note = noteOwnAccount
 		case !slices.Contains(q.Tools, tool.Name):
-			p.remark = remarkNoTool
+			p.note = noteNoTool
 		case tool.perAccount && login == 0:
-			p.remark = remarkWhich
+			p.note = noteWhich
 		case tool.perAccount && !exists:
-			p.remark = fmt.Sprintf("There is no account %d.", login)
+			p.note = fmt.Sprintf("There is no account %d.", login)
 		default:
 			p.tools, p.holder = p.tools|1<<i, holder
 		}
 	}
-	if p.tools == 0 && p.remark == "" {
-		p.remark = remarkUnknown
+	if p.tools == 0 && p.note == "" {
+		p.note = noteUnknown
 		if hits := knowledge.Search(q.Text); len(hits) > 0 {
-			p.remark = hits[0].Passage
+			p.note = hits[0].Passage
 		}
 	}
 	return p
@@ -183,7 +184,7 @@ func (a *Assistant) namedLogin(words []string) (int64, bool) {
 }
 
 func (a *Assistant) write(p plan) *Answer {
-	q := reading{book: a.book, holder: p.holder, symbol: book.Symbols[max(p.symbol, 0)], holders: a.holders}
+	q := toolInput{book: a.book, holder: p.holder, symbol: book.Symbols[max(p.symbol, 0)], holders: a.holders}
 	answer := new(Answer)
 	var paragraphs []string
 	var list blocks.List
@@ -191,13 +192,13 @@ func (a *Assistant) write(p plan) *Answer {
 		if p.tools&(1<<i) == 0 {
 			continue
 		}
-		s := sheet{source: tool.Name, maxRows: a.maxRows}
+		s := blockBuilder{source: tool.Name, maxRows: a.maxRows}
 		text, rows := tool.read(q, &s)
 		paragraphs, list = append(paragraphs, text), append(list, s.blocks...)
 		answer.Calls = append(answer.Calls, Call{tool.Name, rows})
 	}
-	if p.remark != "" {
-		paragraphs = append(paragraphs, p.remark)
+	if p.note != "" {
+		paragraphs = append(paragraphs, p.note)
 	}
 	answer.Text = strings.Join(paragraphs, "\n\n")
 	answer.Deltas = Split(answer.Text)
@@ -211,7 +212,8 @@ func Split(text string) []string {
 	start, spaces := 0, 0
 	for i := range len(text) {
 		if text[i] == ' ' {
-			if spaces++; spaces%2 == 0 {
+			spaces++
+			if spaces%2 == 0 {
 				deltas, start = append(deltas, text[start:i+1]), i+1
 			}
 		}

@@ -20,7 +20,7 @@ func shown[T any](key, label, labelKey string, format blocks.Format, value func(
 	return column[T]{blocks.Field{Key: key, Label: label, LabelKey: "ai.columns." + labelKey, Format: format}, value}
 }
 
-func carried[T any](key string, value func(T) blocks.Value) column[T] {
+func hidden[T any](key string, value func(T) blocks.Value) column[T] {
 	return column[T]{blocks.Field{Key: key}, value}
 }
 
@@ -28,8 +28,8 @@ func header(title, titleKey string) blocks.Header {
 	return blocks.Header{Title: title, TitleKey: "ai.blocks." + titleKey}
 }
 
-// A sheet builds one tool's blocks by the module's rules.
-type sheet struct {
+// A blockBuilder builds one tool's blocks by the module's rules.
+type blockBuilder struct {
 	source  string
 	maxRows int
 	blocks  blocks.List
@@ -37,7 +37,7 @@ type sheet struct {
 
 // addTable adds nothing for no records, and leaves out a column that is empty
 // in every row that is shown.
-func addTable[T any](s *sheet, h blocks.Header, records []T, columns ...column[T]) {
+func addTable[T any](s *blockBuilder, h blocks.Header, records []T, columns ...column[T]) {
 	if len(records) == 0 {
 		return
 	}
@@ -57,7 +57,7 @@ func addTable[T any](s *sheet, h blocks.Header, records []T, columns ...column[T
 }
 
 // addSeries takes points in ascending order of x, and adds nothing for one.
-func addSeries[T any](s *sheet, h blocks.Header, points []T, x, y column[T]) {
+func addSeries[T any](s *blockBuilder, h blocks.Header, points []T, x, y column[T]) {
 	points, truncated := truncate(points, s.maxRows)
 	if len(points) < 2 {
 		return
@@ -70,7 +70,7 @@ func addSeries[T any](s *sheet, h blocks.Header, points []T, x, y column[T]) {
 
 // addMetrics puts the currency on each amount. Tables and series of trades have
 // none, because the platform's replies about trades have none.
-func addMetrics(s *sheet, h blocks.Header, currency string, items ...blocks.Metric) {
+func addMetrics(s *blockBuilder, h blocks.Header, currency string, items ...blocks.Metric) {
 	for i := range items {
 		if items[i].Format == blocks.FormatMoney {
 			items[i].Currency = currency

@@ -42,7 +42,7 @@ func tradeColumns(closed bool) []column[trade] {
 		}),
 		closeTimeColumn,
 		profitColumn,
-		carried("digits", func(t trade) value { return blocks.Int(int64(t.Symbol.Digits)) }),
+		hidden("digits", func(t trade) value { return blocks.Int(int64(t.Symbol.Digits)) }),
 	}
 }
 
@@ -64,7 +64,7 @@ func accountColumns() []column[account] {
 		balanceColumn, equityColumn,
 		shown("regdate", "Registered", "registered", blocks.FormatDateTime, func(a account) value { return optionalTime(a.Registered) }),
 		shown("online", "Online", "online", blocks.FormatBoolean, func(a account) value { return flag(a.Online) }),
-		carried("currency", func(a account) value { return blocks.Text(a.Currency) }),
+		hidden("currency", func(a account) value { return blocks.Text(a.Currency) }),
 	}
 }
 

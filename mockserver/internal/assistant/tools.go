@@ -16,15 +16,15 @@ type Tool struct {
 	Name, Description string
 	ManagerOnly       bool
 
-	// A question calls for the tool if it has one of the cues and none of the vetoes.
-	cues, vetoes []string
-	perAccount   bool
+	// A question calls for the tool if it has one of the keywords and none of the exclusions.
+	keywords, exclusions []string
+	perAccount           bool
 	// read adds the tool's blocks, and returns its text and the rows that it read.
-	read func(q reading, s *sheet) (text string, rows int)
+	read func(q toolInput, s *blockBuilder) (text string, rows int)
 }
 
-// A reading is what a tool is given.
-type reading struct {
+// A toolInput is what a tool is given.
+type toolInput struct {
 	book    book.Book
 	holder  book.Holder // of a perAccount tool
 	symbol  book.Symbol
@@ -37,50 +37,50 @@ const toolSymbol = "get_symbol"
 var Tools = []Tool{
 	{
 		Name: "get_account_balance", Description: "Balance, equity and margin of an account",
-		cues: []string{"balance", "equity", "free margin", "margin level"}, perAccount: true, read: readBalance,
+		keywords: []string{"balance", "equity", "free margin", "margin level"}, perAccount: true, read: readBalance,
 	},
 	{
 		Name: "get_open_trades", Description: "Open positions of an account",
-		cues: []string{"positions", "open position", "open trade", "open trades"}, vetoes: []string{"closed positions"},
+		keywords: []string{"positions", "open position", "open trade", "open trades"}, exclusions: []string{"closed positions"},
 		perAccount: true, read: readOpenTrades,
 	},
 	{
 		Name: "get_trades_history", Description: "Deals that an account closed this month",
-		cues: []string{"history", "closed", "deals", "this month", "did i trade"}, perAccount: true, read: readHistory,
+		keywords: []string{"history", "closed", "deals", "this month", "did i trade"}, perAccount: true, read: readHistory,
 	},
 	{
 		Name: "get_account_info", Description: "Group, currency and leverage of an account",
-		cues: []string{"my leverage", "account info", "account details", "about my account", "about account"}, perAccount: true, read: readAccount,
+		keywords: []string{"my leverage", "account info", "account details", "about my account", "about account"}, perAccount: true, read: readAccount,
 	},
 	{Name: toolSymbol, Description: "Price and contract of an instrument", read: readSymbol},
 	{
 		Name: "get_margin_calls", Description: "Accounts in margin call", ManagerOnly: true,
-		cues: []string{"in margin call", "on margin call", "margin calls"}, read: readMarginCalls,
+		keywords: []string{"in margin call", "on margin call", "margin calls"}, read: readMarginCalls,
 	},
 	{
 		Name: "find_accounts", Description: "Trading accounts", ManagerOnly: true,
-		cues: []string{"accounts"}, vetoes: []string{"margin call", "margin calls"}, read: readAccounts,
+		keywords: []string{"accounts"}, exclusions: []string{"margin call", "margin calls"}, read: readAccounts,
 	},
-	{Name: "find_customers", Description: "Customers", ManagerOnly: true, cues: []string{"customers"}, read: readCustomers},
-	{Name: "find_managers", Description: "The broker's staff", ManagerOnly: true, cues: []string{"managers", "staff"}, read: readManagers},
-	{Name: "list_groups", Description: "Trading groups", ManagerOnly: true, cues: []string{"groups"}, read: readGroups},
+	{Name: "find_customers", Description: "Customers", ManagerOnly: true, keywords: []string{"customers"}, read: readCustomers},
+	{Name: "find_managers", Description: "The broker's staff", ManagerOnly: true, keywords: []string{"managers", "staff"}, read: readManagers},
+	{Name: "list_groups", Description: "Trading groups", ManagerOnly: true, keywords: []string{"groups"}, read: readGroups},
 	{
 		Name: "get_customer", Description: "One customer's card", ManagerOnly: true,
-		cues: []string{"customer"}, vetoes: contactCues, perAccount: true, read: readCustomer,
+		keywords: []string{"customer"}, exclusions: contactKeywords, perAccount: true, read: readCustomer,
 	},
 	{
 		Name: "get_customer_contacts", Description: "One customer's contacts, masked", ManagerOnly: true,
-		cues: contactCues, perAccount: true, read: readContacts,
+		keywords: contactKeywords, perAccount: true, read: readContacts,
 	},
 }
 
-var contactCues = []string{"contacts", "contact details", "phone number", "email address"}
+var contactKeywords = []string{"contacts", "contact details", "phone number", "email address"}
 
 func money(amount decimal.Decimal, currency string) string {
 	return amount.StringFixed(2) + " " + currency
 }
 
-func readBalance(q reading, s *sheet) (string, int) {
+func readBalance(q toolInput, s *blockBuilder) (string, int) {
 	a := q.book.Account(q.holder)
 	addMetrics(s, header("Account state", "accountState"), a.Currency,
 		metric("balance", "Balance", "balance", blocks.FormatMoney, a.Balance),
@@ -94,13 +94,13 @@ func readBalance(q reading, s *sheet) (string, int) {
 		money(a.FreeMargin(), a.Currency), a.MarginLevel().StringFixed(2)), 1
 }
 
-func readOpenTrades(q reading, s *sheet) (string, int) {
+func readOpenTrades(q toolInput, s *blockBuilder) (string, int) {
 	trades := q.book.Account(q.holder).Open
 	addTable(s, header("Open positions", "openPositions"), trades, tradeColumns(false)...)
 	return fmt.Sprintf("Account %d has %d open positions. %s", q.holder.Login, len(trades), summarize(trades, q.holder.Currency)), len(trades)
 }
 
-func readHistory(q reading, s *sheet) (string, int) {
+func readHistory(q toolInput, s *blockBuilder) (string, int) {
 	deals := q.book.History(q.holder)
 	addTable(s, header("Closed deals", "closedDeals"), deals, tradeColumns(true)...)
 
@@ -128,19 +128,19 @@ func summarize(trades []book.Trade, currency string) string {
 		best.Symbol.Name, money(best.Profit, currency), worst.Symbol.Name, money(worst.Profit, currency))
 }
 
-func readAccount(q reading, _ *sheet) (string, int) {
+func readAccount(q toolInput, _ *blockBuilder) (string, int) {
 	a := q.book.Account(q.holder)
 	return fmt.Sprintf("Account %d belongs to %s and was opened on %s. It is in the group %s, is kept in %s, and has a leverage of 1:%d.",
 		a.Login, a.Name, a.Registered.Format("2 January 2006"), a.Group.Name, a.Currency, a.Group.Leverage), 1
 }
 
-func readSymbol(q reading, _ *sheet) (string, int) {
+func readSymbol(q toolInput, _ *blockBuilder) (string, int) {
 	s := q.symbol
 	return fmt.Sprintf("%s is %s. The bid is %s and the ask is %s, a spread of %d points. The contract size is %d.",
 		s.Name, s.Description, s.Price(s.Bid).StringFixed(s.Digits), s.Price(s.Bid+s.Spread).StringFixed(s.Digits), s.Spread, s.Contract), 1
 }
 
-func each[T any](q reading, record func(book.Holder) T) []T {
+func each[T any](q toolInput, record func(book.Holder) T) []T {
 	var records []T
 	for _, h := range q.holders() {
 		records = append(records, record(h))
@@ -148,7 +148,7 @@ func each[T any](q reading, record func(book.Holder) T) []T {
 	return records
 }
 
-func readMarginCalls(q reading, s *sheet) (string, int) {
+func readMarginCalls(q toolInput, s *blockBuilder) (string, int) {
 	called := slices.DeleteFunc(each(q, q.book.Account), func(a book.Account) bool { return !a.InMarginCall() })
 	if len(called) == 0 {
 		return "No account is in margin call.", 0
@@ -169,21 +169,21 @@ func countOf[T any](records []T, test func(T) bool) (n int) {
 	return n
 }
 
-func readAccounts(q reading, s *sheet) (string, int) {
+func readAccounts(q toolInput, s *blockBuilder) (string, int) {
 	accounts := each(q, q.book.Account)
 	addTable(s, header("Trading accounts", "accounts"), accounts, accountColumns()...)
 	return fmt.Sprintf("There are %d trading accounts, of which %d are online.",
 		len(accounts), countOf(accounts, func(a book.Account) bool { return a.Online })), len(accounts)
 }
 
-func readCustomers(q reading, s *sheet) (string, int) {
+func readCustomers(q toolInput, s *blockBuilder) (string, int) {
 	customers := each(q, q.book.Customer)
 	addTable(s, header("Customers", "customers"), customers, customerColumns()...)
 	return fmt.Sprintf("There are %d customers, of whom %d are waiting for their identity check.",
 		len(customers), countOf(customers, func(c book.Customer) bool { return c.KYC == book.KYCPending })), len(customers)
 }
 
-func readManagers(_ reading, s *sheet) (string, int) {
+func readManagers(_ toolInput, s *blockBuilder) (string, int) {
 	addTable(s, header("Managers", "managers"), book.Staff, managerColumns()...)
 	var names []string
 	for _, m := range book.Staff {
@@ -192,7 +192,7 @@ func readManagers(_ reading, s *sheet) (string, int) {
 	return fmt.Sprintf("There are %d managers: %s.", len(names), strings.Join(names, ", ")), len(names)
 }
 
-func readGroups(_ reading, s *sheet) (string, int) {
+func readGroups(_ toolInput, s *blockBuilder) (string, int) {
 	addTable(s, header("Trading groups", "groups"), book.Groups, groupColumns()...)
 	var terms []string
 	for _, g := range book.Groups {
@@ -201,13 +201,13 @@ func readGroups(_ reading, s *sheet) (string, int) {
 	return fmt.Sprintf("There are %d trading groups: %s.", len(terms), strings.Join(terms, ", ")), len(terms)
 }
 
-func readCustomer(q reading, _ *sheet) (string, int) {
+func readCustomer(q toolInput, _ *blockBuilder) (string, int) {
 	c := q.book.Customer(q.holder)
 	return fmt.Sprintf("Customer %d is %s, who joined on %s. The status is %s, and the identity check is %s.",
 		c.ID, c.Name, c.Created.Format("2 January 2006"), c.Status, c.KYC), 1
 }
 
-func readContacts(q reading, _ *sheet) (string, int) {
+func readContacts(q toolInput, _ *blockBuilder) (string, int) {
 	c := q.book.Customer(q.holder)
 	return fmt.Sprintf("Customer %d can be reached at %s or on %s. Both are masked.", c.ID, c.Email, c.Phone), 1
 }

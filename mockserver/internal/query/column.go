@@ -14,6 +14,7 @@ import (
 
 	"github.com/aichat/aichat/blocks"
 	"github.com/aichat/aichat/internal/codec"
+	"github.com/aichat/aichat/internal/schema"
 )
 
 // A key is a value in a form that compares. Its column says which part is used.
@@ -51,11 +52,11 @@ type column struct {
 func columnOf(t reflect.Type, name string) (column, error) {
 	c := column{name: name}
 	for step := range strings.SplitSeq(name, ".") {
-		f, ok := fieldNamed(t, step)
-		if !ok {
+		f := schema.Of(t).Field(step)
+		if f == nil {
 			return c, fmt.Errorf("the rows have no field %.80q", name)
 		}
-		c.index, t = append(c.index, f.Index...), f.Type
+		c.index, t = append(c.index, f.Index...), f.Type.Go
 	}
 	switch {
 	case t.Kind() == reflect.String:

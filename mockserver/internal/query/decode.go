@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/go-faster/jx"
+
+	"github.com/aichat/aichat/internal/schema"
 )
 
 // maxBrackets is how deep a parameter may nest.
@@ -47,7 +49,8 @@ func (n *node) insert(key, text string) error {
 		if !closed {
 			return fmt.Errorf("has no closing %q", "]")
 		}
-		if steps = append(steps, strings.SplitN(inner, "][", maxBrackets+1)...); len(steps) > 1+maxBrackets {
+		steps = append(steps, strings.SplitN(inner, "][", maxBrackets+1)...)
+		if len(steps) > 1+maxBrackets {
 			return fmt.Errorf("nests deeper than %d", maxBrackets)
 		}
 	}
@@ -70,9 +73,6 @@ func (n *node) insert(key, text string) error {
 var untyped = reflect.TypeFor[[]byte]()
 
 func (n *node) write(e *jx.Encoder, t reflect.Type, name string) error {
-	if t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
 	isUntyped := t.ConvertibleTo(untyped) && t.Kind() == reflect.Slice
 	switch {
 	case n.children == nil && isUntyped:
@@ -108,8 +108,8 @@ func (n *node) writeObject(e *jx.Encoder, t reflect.Type) error {
 	e.ObjStart()
 	for _, key := range slices.Sorted(maps.Keys(n.children)) {
 		member := untyped
-		if f, ok := fieldNamed(t, key); ok {
-			member = f.Type
+		if f := schema.Of(t).Field(key); f != nil {
+			member = f.Type.Go
 		}
 		e.FieldStart(key)
 		if err := n.children[key].write(e, member, key); err != nil {

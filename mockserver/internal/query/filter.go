@@ -1,3 +1,5 @@
+// Package query reads the platform's query strings, and filters, orders and
+// pages rows by the names of their JSON fields.
 package query
 
 import (
@@ -94,7 +96,8 @@ func (f Filter) tests(t reflect.Type) ([]test, error) {
 		{"whereBetween", "[field, range]", f.WhereBetween, between, true},
 		{"whereNotBetween", "[field, range]", f.WhereNotBetween, between, false},
 	} {
-		if terms += len(clause.terms); terms > maxTerms {
+		terms += len(clause.terms)
+		if terms > maxTerms {
 			return nil, fmt.Errorf("a filter may have at most %d terms", maxTerms)
 		}
 		for _, term := range clause.terms {

@@ -1,4 +1,4 @@
-package mockserver
+package module
 
 import (
 	"slices"
@@ -12,15 +12,15 @@ import (
 // promptTokens stands for the instructions that go with every question.
 const promptTokens = 200
 
-// bill books a run that has just finished. A token is four bytes, and a run that
+// bill records the usage of a run that has just finished. A token is four bytes, and a run that
 // never started uses none.
-func (m *module) bill(r *run) {
+func (m *Module) bill(r *run) {
 	if r.answer != nil {
 		input, typed := promptTokens+len(r.question)/4, 0
 		for _, call := range r.answer.Calls {
 			input += 20 * call.Rows
 		}
-		for _, delta := range r.answer.Deltas[:r.typed.Load()] {
+		for _, delta := range r.answer.Deltas[:r.deltasSent.Load()] {
 			typed += len(delta)
 		}
 		r.Usage.InputTokens, r.Usage.OutputTokens = int64(input), int64(typed+3)/4
@@ -41,7 +41,7 @@ func usageID(u *aichat.Usage) string {
 	return u.Day + "\x00" + u.AgentID + "\x00" + u.ModelID + "\x00" + u.Currency
 }
 
-func (m *module) addUsage(u aichat.Usage) {
+func (m *Module) addUsage(u aichat.Usage) {
 	id := usageID(&u)
 	if row := m.usage.get(id); row != nil {
 		row.Runs, row.Cost = row.Runs+u.Runs, row.Cost.Add(u.Cost)
@@ -54,24 +54,29 @@ func (m *module) addUsage(u aichat.Usage) {
 	m.usage.put(id, new(u))
 }
 
-func (m *module) usageRows() []aichat.Usage       { return m.usage.rows() }
-func (m *module) feedbackRows() []aichat.Feedback { return m.feedback.rows() }
+func (m *Module) usageRows() []aichat.Usage       { return m.usage.rows() }
+func (m *Module) feedbackRows() []aichat.Feedback { return m.feedback.rows() }
 
-func (m *module) runRows() []aichat.RunSummary {
-	rows := rowsOf(&m.runs, func(r *run) aichat.RunSummary { return r.RunSummary })
+func (m *Module) runRows() []aichat.RunSummary {
+	rows := rowsOf(&m.runs, func(r *run) aichat.RunSummary {
+		return aichat.RunSummary{
+			ID: r.ID, ConversationID: r.ConversationID, Login: r.Login, AgentID: r.AgentID, ModelID: r.ModelID,
+			State: r.State, ErrorCode: r.ErrorCode, Usage: r.Usage, CreatedAt: r.CreatedAt, FinishedAt: r.FinishedAt,
+		}
+	})
 	if m.backdated {
 		slices.SortStableFunc(rows, func(a, b aichat.RunSummary) int { return a.CreatedAt.Compare(b.CreatedAt) })
 	}
 	return rows
 }
 
-// getRunDetails is the one way to another session's run.
-func (c *call) getRunDetails(p runRef) (runDetails, error) {
+// getRunDetails is the only way to read another session's run.
+func (c *call) getRunDetails(p runRef) (runDetailsReply, error) {
 	r, err := c.runs.find("run", p.ID)
 	if err != nil {
-		return runDetails{}, err
+		return runDetailsReply{}, err
 	}
-	return r.details(c.dialect()), nil
+	return r.details(c.Dialect.Load()), nil
 }
 
 // addFeedback keeps one vote for each answer: a second replaces the first.
@@ -84,10 +89,10 @@ func (c *call) addFeedback(p aichat.AddFeedbackParams) (none aichat.FeedbackRece
 		return none, notFound("message", p.MessageID)
 	case r.conversation.owner != c.owner:
 		return none, errNotYours
-	case p.MessageID != r.answerID:
+	case p.MessageID != r.AnswerMessageID:
 		return none, invalid(`"messageId" is a question's; an answer's is its run's "answerMessageId"`)
 	}
-	if err := within("comment", p.Comment, maxNameBytes); err != nil {
+	if err := checkSize("comment", p.Comment, maxNameBytes); err != nil {
 		return none, err
 	}
 	if r.feedbackID == "" {
@@ -95,7 +100,7 @@ func (c *call) addFeedback(p aichat.AddFeedbackParams) (none aichat.FeedbackRece
 		c.history.resize(&r.charge, r.size())
 	}
 	c.feedback.put(r.feedbackID, &aichat.Feedback{
-		ID: r.feedbackID, MessageID: p.MessageID, RunID: r.ID, Login: r.Login, Rating: p.Rating, Comment: p.Comment, CreatedAt: c.now(),
+		ID: r.feedbackID, MessageID: p.MessageID, RunID: r.ID, Login: r.Login, Rating: p.Rating, Comment: p.Comment, CreatedAt: c.Now(),
 	})
 	return aichat.FeedbackReceipt{ID: r.feedbackID}, nil
 }

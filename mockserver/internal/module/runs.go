@@ -1,9 +1,10 @@
-package mockserver
+package module
 
 import (
 	"cmp"
 	"context"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -11,34 +12,34 @@ import (
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/mockserver/internal/assistant"
+	"github.com/aichat/aichat/mockserver/internal/rule"
 )
 
 // A run is a question, the work on it, and its answer.
 type run struct {
-	aichat.RunSummary
-	conversation *conversation
-	position     int // among its conversation's runs, those forgotten included
-	charge       charge
+	aichat.RunDetails // without its blocks and tool calls, which are in answer
+	conversation      *conversation
+	position          int // among its conversation's runs, those evicted included
+	charge            charge
 
-	requestID, question  string
-	questionID, answerID string
-	feedbackID           string
+	requestID, question    string
+	questionID, feedbackID string
 
-	startedAt time.Time
-	answer    *assistant.Answer // nil until it starts
-	typed     atomic.Int64      // how many of the answer's deltas are out
-	progress  *progress         // nil once its last event is sent
+	startedAt  time.Time
+	answer     *assistant.Answer // nil until it starts
+	deltasSent atomic.Int64      // how many of the answer's deltas have been sent
+	progress   *progress         // nil once its last event is sent
 }
 
-// progress is what a run needs only while it is played.
+// progress is what a run needs only until its last event is sent.
 type progress struct {
 	ctx      context.Context // ends when the run is finished
 	cancel   context.CancelFunc
 	admitted chan struct{} // closed when it has a slot
-	settled  *signal       // it is held, or its last event is sent
+	paused   *rule.Signal  // fires when it is held, or its last event is sent
 	token    string
 	tools    []string
-	script   *script
+	script   *Script
 }
 
 type questionKey struct {
@@ -53,8 +54,8 @@ type runRef struct {
 // sendMessage queues a run. A repeated requestId gets the first run back, even
 // while that keeps the conversation busy.
 func (c *call) sendMessage(p aichat.SendMessageParams) (none aichat.Receipt, err error) {
-	conv, err := c.ownConversation(p.ConversationID)
-	if err = cmp.Or(err, within("requestId", p.RequestID, maxNameBytes)); err != nil {
+	conv, err := c.findOwnConversation(p.ConversationID)
+	if err = cmp.Or(err, checkSize("requestId", p.RequestID, maxNameBytes)); err != nil {
 		return none, err
 	}
 	if r := c.questions[questionKey{conv, p.RequestID}]; r != nil {
@@ -64,10 +65,10 @@ func (c *call) sendMessage(p aichat.SendMessageParams) (none aichat.Receipt, err
 	agent := c.agents.get(conv.AgentID)
 	switch {
 	case conv.active != nil:
-		return none, refuse(http.StatusConflict, "This conversation already has a running request")
+		return none, Refuse(http.StatusConflict, "This conversation already has a running request")
 	case agent == nil || !c.mayUse(agent):
 		return none, invalidState("the conversation's agent is no longer available")
-	case c.waiting.len() >= c.options.Limits.QueuedRuns:
+	case c.waiting.len() >= c.config.QueuedRuns:
 		return none, errNoRoom
 	}
 	r, err := c.addRun(conv, agent, p.RequestID, p.Content)
@@ -75,45 +76,65 @@ func (c *call) sendMessage(p aichat.SendMessageParams) (none aichat.Receipt, err
 		return none, err
 	}
 	r.progress = &progress{
-		admitted: make(chan struct{}), settled: newSignal(),
+		admitted: make(chan struct{}), paused: rule.NewSignal(),
 		token: c.token, tools: agent.Tools, script: c.scriptFor(c.token, conv.ID, p.Content),
 	}
-	r.progress.ctx, r.progress.cancel = context.WithCancel(c.ctx)
+	r.progress.ctx, r.progress.cancel = context.WithCancel(c.Ctx)
 	c.waiting.put(r.ID, r)
 	c.admit()
-	c.started = r
-	c.playing++
+	c.runner = &Runner{module: c.Module, run: r, progress: r.progress}
+	c.sending++
 	c.runsStarted++
 	return aichat.Receipt{RunID: r.ID, MessageID: r.questionID, State: r.State}, nil
 }
 
 // addRun stores a question, as the conversation's active run.
-func (m *module) addRun(conv *conversation, agent *aichat.Agent, requestID, question string) (*run, error) {
+func (m *Module) addRun(conv *conversation, agent *aichat.Agent, requestID, question string) (*run, error) {
 	r := &run{conversation: conv, requestID: requestID, question: question}
 	if r.size()+conv.charge.size > m.history.limit {
-		return nil, tooLarge(m.history.limit)
+		return nil, TooLarge(m.history.limit)
 	}
-	m.history.hold(&conv.charge, conv.charge.size)
+	m.history.pin(&conv.charge, conv.charge.size)
 	if !m.history.makeRoom(r.size()) {
 		m.history.touch(&conv.charge, conv.charge.size)
 		return nil, errNoRoom
 	}
-	m.history.hold(&r.charge, r.size())
+	m.history.pin(&r.charge, r.size())
 
 	r.questionID = m.newID("msg_")
-	r.RunSummary = aichat.RunSummary{
-		ID: m.newID("run_"), ConversationID: conv.ID, Login: conv.owner.login, AgentID: agent.ID, ModelID: agent.ModelID,
-		State: aichat.RunQueued, Usage: aichat.RunUsage{Cost: decimal.NewNullDecimal(decimal.Zero)}, CreatedAt: m.now(),
+	r.Login, r.AgentID, r.ModelID = conv.owner.Login, agent.ID, agent.ModelID
+	r.Run = aichat.Run{
+		ID:             m.newID("run_"),
+		ConversationID: conv.ID,
+		State:          aichat.RunQueued,
+		Usage:          aichat.RunUsage{Cost: decimal.NewNullDecimal(decimal.Zero)},
+		CreatedAt:      m.Now(),
 	}
 	if n := len(conv.runs); n > 0 {
 		r.position = conv.runs[n-1].position + 1
 	}
 	conv.runs, conv.active = append(conv.runs, r), r
-	m.changed(conv)
+	m.markChanged(conv)
 	m.runs.put(r.ID, r)
 	m.questions[questionKey{conv, requestID}] = r
 	m.messages[r.questionID] = r
 	return r, nil
+}
+
+// noScript leaves the answer to the model.
+var noScript = &Script{HoldAfter: -1}
+
+func (m *Module) scriptFor(token, conversationID, question string) *Script {
+	if m.Scripts.Empty() {
+		return noScript
+	}
+	question = strings.ToLower(question)
+	for _, r := range m.Scripts.Take(1, func(s *Script) bool {
+		return rule.Selects(s.Token, token) && rule.Selects(s.ConversationID, conversationID) && strings.Contains(question, s.Match)
+	}) {
+		return r.Value
+	}
+	return noScript
 }
 
 func (r *run) size() int {
@@ -128,8 +149,8 @@ func (r *run) size() int {
 }
 
 // admit gives the free slots to the runs that have waited longest.
-func (m *module) admit() {
-	for m.admitted < m.options.Limits.Slots && m.waiting.len() > 0 {
+func (m *Module) admit() {
+	for m.admitted < m.config.Slots && m.waiting.len() > 0 {
 		r := m.waiting.oldest()
 		m.waiting.remove(r.ID)
 		m.admitted++
@@ -137,30 +158,29 @@ func (m *module) admit() {
 	}
 }
 
-// begin reports false if the run was cancelled first.
-func (m *module) begin(r *run, answer *assistant.Answer) bool {
+// begin marks a run as running. It reports false if the run was cancelled first.
+func (m *Module) begin(r *run, answer *assistant.Answer) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if r.State.Finished() {
 		return false
 	}
-	r.State, r.answer, r.startedAt = aichat.RunRunning, answer, m.now()
+	r.State, r.answer, r.startedAt = aichat.RunRunning, answer, m.Now()
 	return true
 }
 
-// conclude ends a run as its player would have it, unless it has ended already,
-// and returns how it did end.
-func (m *module) conclude(r *run, state aichat.RunState, errorCode string) aichat.RunSummary {
+// finishGenerating ends a run in the given state, unless it was cancelled first, and
+// returns the run as it was stored.
+func (m *Module) finishGenerating(r *run, state aichat.RunState, errorCode string) aichat.Run {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.finish(r, state, errorCode)
-	outcome := r.RunSummary
 	m.history.makeRoom(0)
-	return outcome
+	return r.Run
 }
 
 // finish ends a run and frees its slot, unless it has ended already.
-func (m *module) finish(r *run, state aichat.RunState, errorCode string) {
+func (m *Module) finish(r *run, state aichat.RunState, errorCode string) {
 	if r.State.Finished() {
 		return
 	}
@@ -171,50 +191,51 @@ func (m *module) finish(r *run, state aichat.RunState, errorCode string) {
 		m.admitted--
 		m.admit()
 	}
-	m.storeOutcome(r, state, errorCode, m.now())
+	m.storeOutcome(r, state, errorCode, m.Now())
 }
 
 // storeOutcome frees the conversation, and bills what the run used. Only a
 // completed run stores an answer.
-func (m *module) storeOutcome(r *run, state aichat.RunState, errorCode string, at time.Time) {
+func (m *Module) storeOutcome(r *run, state aichat.RunState, errorCode string, at time.Time) {
 	r.State, r.ErrorCode, r.FinishedAt = state, errorCode, at
 	if state == aichat.RunCompleted {
-		r.answerID = m.newID("msg_")
-		m.messages[r.answerID] = r
+		r.Content, r.AnswerMessageID = r.answer.Text, m.newID("msg_")
+		m.messages[r.AnswerMessageID] = r
 	}
 	m.bill(r)
 
 	conv := r.conversation
 	conv.active = nil
-	r.charge.forget = func() { m.removeOldestRun(conv) }
+	r.charge.evict = func() { m.removeOldestRun(conv) }
 	m.history.touch(&r.charge, r.size())
-	m.changed(conv)
+	m.markChanged(conv)
 }
 
-// retire notes that a run's last event has been sent.
-func (m *module) retire(r *run) {
+// eventsSent notes that a run's last event has been sent.
+func (m *Module) eventsSent(r *run) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	r.progress.settled.fire()
+	r.progress.paused.Fire()
 	r.progress = nil
-	if m.playing--; m.playing == 0 && m.idle != nil {
-		m.idle.fire()
+	m.sending--
+	if m.sending == 0 && m.idle != nil {
+		m.idle.Fire()
 		m.idle = nil
 	}
 }
 
-func (m *module) removeOldestRun(conv *conversation) {
+func (m *Module) removeOldestRun(conv *conversation) {
 	r := conv.runs[0]
 	conv.runs[0], conv.runs = nil, conv.runs[1:]
 	m.runs.remove(r.ID)
 	m.feedback.remove(r.feedbackID)
 	delete(m.questions, questionKey{conv, r.requestID})
 	delete(m.messages, r.questionID)
-	delete(m.messages, r.answerID)
-	m.history.refund(&r.charge)
+	delete(m.messages, r.AnswerMessageID)
+	m.history.release(&r.charge)
 }
 
-func (c *call) ownRun(id string) (*run, error) {
+func (c *call) findOwnRun(id string) (*run, error) {
 	r, err := c.runs.find("run", id)
 	if err == nil && r.conversation.owner != c.owner {
 		return nil, errNotYours
@@ -222,17 +243,17 @@ func (c *call) ownRun(id string) (*run, error) {
 	return r, err
 }
 
-func (c *call) getRun(p runRef) (runView, error) {
-	r, err := c.ownRun(p.ID)
+func (c *call) getRun(p runRef) (runReply, error) {
+	r, err := c.findOwnRun(p.ID)
 	if err != nil {
-		return runView{}, err
+		return runReply{}, err
 	}
-	return r.view(c.dialect()), nil
+	return r.reply(c.Dialect.Load()), nil
 }
 
 // cancelRun leaves a finished run as it is.
 func (c *call) cancelRun(p runRef) (aichat.RunStatus, error) {
-	r, err := c.ownRun(p.ID)
+	r, err := c.findOwnRun(p.ID)
 	if err != nil {
 		return aichat.RunStatus{}, err
 	}

@@ -1,4 +1,4 @@
-package mockserver
+package module
 
 import (
 	"github.com/aichat/aichat"
@@ -13,41 +13,42 @@ type notificationRef struct {
 	ID string `json:"notificationId"`
 }
 
-func (m *module) notificationRows() []aichat.Notification {
+func (m *Module) notificationRows() []aichat.Notification {
 	return rowsOf(&m.notifications, func(n *notification) aichat.Notification { return n.Notification })
 }
 
 // notify stores a draft, and delivers it at once if its binding needs no approval.
-func (m *module) notify(b *aichat.Binding, login int64, text string) aichat.Notification {
+func (m *Module) notify(b *aichat.Binding, login int64, text string) aichat.Notification {
 	n := &notification{Notification: aichat.Notification{
 		ID: m.newID("ntf_"), BindingID: b.ID, Event: b.Event, Login: login, Channel: b.Channel,
-		Text: text, State: aichat.NotificationPending, CreatedAt: m.now(),
+		Text: text, State: aichat.NotificationPending, CreatedAt: m.Now(),
 	}}
-	n.charge.forget = func() {
+	n.charge.evict = func() {
 		m.notifications.remove(n.ID)
-		m.journal.refund(&n.charge)
+		m.notificationBudget.release(&n.charge)
 	}
 	m.notifications.put(n.ID, n)
 	if !b.RequiresApproval {
 		m.deliver(n)
 	}
-	m.file(n)
+	m.chargeFor(n)
 	return n.Notification
 }
 
-func (m *module) file(n *notification) {
-	m.journal.touch(&n.charge, recordBytes+len(n.Text)+len(n.Reason))
-	m.journal.makeRoom(0)
+// chargeFor counts a notification against its budget, which may evict the oldest.
+func (m *Module) chargeFor(n *notification) {
+	m.notificationBudget.touch(&n.charge, recordBytes+len(n.Text)+len(n.Reason))
+	m.notificationBudget.makeRoom(0)
 }
 
-// deliver returns the notification as it stood when it was handed over. The
-// next read finds it sent or failed, so no test has to wait for that.
-func (m *module) deliver(n *notification) aichat.Notification {
+// deliver returns the notification as approved, but stores it as sent or failed
+// at once, so that no test has to wait for a delivery.
+func (m *Module) deliver(n *notification) aichat.Notification {
 	n.State, n.Reason = aichat.NotificationApproved, ""
 	approved := n.Notification
 	n.State, n.Attempts = aichat.NotificationSent, n.Attempts+1
-	if m.doomedDeliveries > 0 {
-		m.doomedDeliveries--
+	if m.failingDeliveries > 0 {
+		m.failingDeliveries--
 		n.State, n.Reason = aichat.NotificationFailed, "The channel did not take the message"
 	}
 	return approved
@@ -62,16 +63,17 @@ func (c *call) review(id string, state aichat.NotificationState, act func(*notif
 	if n.State != state {
 		return none, invalidState("the notification is %s, not %s", n.State, state)
 	}
-	defer c.file(n)
+	defer c.chargeFor(n)
 	return act(n), nil
 }
 
 func (c *call) approveNotification(p aichat.ApproveNotificationParams) (aichat.Notification, error) {
-	if err := within("text", p.Text, maxRecordBytes); err != nil {
+	if err := checkSize("text", p.Text, maxRecordBytes); err != nil {
 		return aichat.Notification{}, err
 	}
 	return c.review(p.NotificationID, aichat.NotificationPending, func(n *notification) aichat.Notification {
-		if n.ReviewedBy = c.owner.manager; p.Text != "" {
+		n.ReviewedBy = c.owner.Manager
+		if p.Text != "" {
 			n.Text = p.Text
 		}
 		return c.deliver(n)
@@ -79,11 +81,11 @@ func (c *call) approveNotification(p aichat.ApproveNotificationParams) (aichat.N
 }
 
 func (c *call) rejectNotification(p aichat.RejectNotificationParams) (aichat.Notification, error) {
-	if err := within("reason", p.Reason, maxNameBytes); err != nil {
+	if err := checkSize("reason", p.Reason, maxNameBytes); err != nil {
 		return aichat.Notification{}, err
 	}
 	return c.review(p.NotificationID, aichat.NotificationPending, func(n *notification) aichat.Notification {
-		n.State, n.Reason, n.ReviewedBy = aichat.NotificationRejected, p.Reason, c.owner.manager
+		n.State, n.Reason, n.ReviewedBy = aichat.NotificationRejected, p.Reason, c.owner.Manager
 		return n.Notification
 	})
 }

@@ -1,33 +1,16 @@
-package mockserver
+package listener
 
 import (
-	"errors"
-	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 )
 
-// ErrOrigin is why [New] refuses an entry of [Options.AllowedOrigins].
-var ErrOrigin = errors.New("want an origin such as https://app.example:8443, or *")
-
-// normalOrigin returns an origin as a browser sends it. "*" stands for any.
-func normalOrigin(origin string) (string, error) {
-	if origin == "*" {
-		return origin, nil
-	}
-	u, err := url.Parse(strings.TrimSuffix(strings.ToLower(origin), "/"))
-	if err != nil || u.Host == "" || strings.Contains(u.Host, "*") || u.String() != u.Scheme+"://"+u.Host {
-		return "", fmt.Errorf("%q: %w", origin, ErrOrigin)
-	}
-	defaultPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
-	return strings.TrimSuffix(u.String(), defaultPort), nil
-}
-
 func originAllowed(origin string, allowed []string) bool {
 	u, err := url.Parse(origin)
-	return err == nil && isLoopback(u.Host) || slices.Contains(allowed, origin) || slices.Contains(allowed, "*")
+	return err == nil && IsLoopback(u.Host) || slices.Contains(allowed, origin) || slices.Contains(allowed, "*")
 }
 
 // serveCORS lets pages from loopback and from the allowed origins read REST
@@ -53,4 +36,13 @@ func serveCORS(w http.ResponseWriter, r *http.Request, allowed []string) (answer
 		w.WriteHeader(http.StatusNoContent)
 	}
 	return preflight
+}
+
+// IsLoopback reports whether a host, with or without a port, is this machine.
+func IsLoopback(addr string) bool {
+	host, _, err := net.SplitHostPort(addr)
+	if err != nil {
+		host = strings.Trim(addr, "[]")
+	}
+	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }

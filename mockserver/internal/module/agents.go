@@ -1,4 +1,4 @@
-package mockserver
+package module
 
 import (
 	"cmp"
@@ -37,10 +37,11 @@ func modelNamed(id string) *aichat.Model {
 	return nil
 }
 
-func (m *module) furnish() {
+func (m *Module) seedSettings() {
 	var clientTools, allTools []string
 	for _, tool := range assistant.Tools {
-		if allTools = append(allTools, tool.Name); !tool.ManagerOnly {
+		allTools = append(allTools, tool.Name)
+		if !tool.ManagerOnly {
 			clientTools = append(clientTools, tool.Name)
 		}
 	}
@@ -90,19 +91,19 @@ func (c *call) agentFor(id string) (*aichat.Agent, error) {
 	return nil, invalidState("the agent is disabled")
 }
 
-func (c *call) listChatAgents(noParams) (page[aichat.AgentSummary], error) {
+func (c *call) listChatAgents(noParams) (aichat.Page[aichat.AgentSummary], error) {
 	var rows []aichat.AgentSummary
 	for a := range c.agents.all() {
 		if c.mayUse(a) {
 			rows = append(rows, aichat.AgentSummary{ID: a.ID, Name: a.Name, Description: a.Description})
 		}
 	}
-	return whole(rows), nil
+	return onePage(rows), nil
 }
 
-func (m *module) agentRows() []aichat.Agent { return m.agents.rows() }
+func (m *Module) agentRows() []aichat.Agent { return m.agents.rows() }
 
-func (m *module) checkAgent(a aichat.Agent) error {
+func (m *Module) checkAgent(a aichat.Agent) error {
 	for i, name := range a.Tools {
 		if !slices.ContainsFunc(assistant.Tools, func(t assistant.Tool) bool { return t.Name == name }) || slices.Contains(a.Tools[:i], name) {
 			return invalid(`"tools": %.80q is no tool, or is given twice`, name)
@@ -116,11 +117,11 @@ func (m *module) checkAgent(a aichat.Agent) error {
 	case a.TemplateID != "" && m.templates.get(a.TemplateID) == nil:
 		return invalid(`"templateId": no template %.80q`, a.TemplateID)
 	}
-	return cmp.Or(named("name", a.Name, maxNameBytes), within("description", a.Description, maxRecordBytes))
+	return cmp.Or(checkText("name", a.Name, maxNameBytes), checkSize("description", a.Description, maxRecordBytes))
 }
 
-// roomIn returns an error if a table of settings is full.
-func roomIn[T any](t *table[T], kind string) error {
+// checkRoom returns an error if a table of settings is full.
+func checkRoom[T any](t *table[T], kind string) error {
 	if t.len() >= maxRecords {
 		return invalidState("there are %d %s already, which is the limit", maxRecords, kind)
 	}
@@ -132,7 +133,7 @@ func (c *call) addAgent(p aichat.AddAgentParams) (aichat.Agent, error) {
 		Name: p.Name, Description: p.Description, Audience: p.Audience, ModelID: p.ModelID,
 		TemplateID: p.TemplateID, Tools: append([]string{}, p.Tools...), Enabled: p.Enabled,
 	}
-	if err := cmp.Or(c.checkAgent(a), roomIn(&c.agents, "agents")); err != nil {
+	if err := cmp.Or(c.checkAgent(a), checkRoom(&c.agents, "agents")); err != nil {
 		return a, err
 	}
 	a.ID = c.newID("agt_")
@@ -146,12 +147,12 @@ type agentRef struct {
 
 func (c *call) updateAgent(p aichat.UpdateAgentParams) (aichat.Agent, error) {
 	return update(&c.agents, "agent", p.AgentID, func(a *aichat.Agent) error {
-		set(&a.Name, p.Name)
-		set(&a.Description, p.Description)
-		set(&a.Audience, p.Audience)
-		set(&a.ModelID, p.ModelID)
-		set(&a.TemplateID, p.TemplateID)
-		set(&a.Enabled, p.Enabled)
+		setIfSent(&a.Name, p.Name)
+		setIfSent(&a.Description, p.Description)
+		setIfSent(&a.Audience, p.Audience)
+		setIfSent(&a.ModelID, p.ModelID)
+		setIfSent(&a.TemplateID, p.TemplateID)
+		setIfSent(&a.Enabled, p.Enabled)
 		if p.Tools != nil {
 			a.Tools = p.Tools
 		}
@@ -166,7 +167,8 @@ func update[T any](t *table[T], kind, id string, change func(*T) error) (updated
 		return updated, err
 	}
 	updated = *stored
-	if err = change(&updated); err == nil {
+	err = change(&updated)
+	if err == nil {
 		*stored = updated
 	}
 	return updated, err
@@ -174,7 +176,7 @@ func update[T any](t *table[T], kind, id string, change func(*T) error) (updated
 
 // deleteAgent refuses while a binding needs the agent. Its conversations can
 // still be read, but take no more questions.
-func (c *call) deleteAgent(p agentRef) (none acknowledged, err error) {
+func (c *call) deleteAgent(p agentRef) (none okReply, err error) {
 	for b := range c.bindings.all() {
 		if b.AgentID == p.ID {
 			return none, invalidState("binding %s uses the agent", b.ID)
@@ -183,15 +185,15 @@ func (c *call) deleteAgent(p agentRef) (none acknowledged, err error) {
 	return remove(&c.agents, "agent", p.ID)
 }
 
-func remove[T any](t *table[T], kind, id string) (acknowledged, error) {
+func remove[T any](t *table[T], kind, id string) (okReply, error) {
 	_, err := t.find(kind, id)
 	t.remove(id)
-	return acknowledged{}, err
+	return replyOK, err
 }
 
-func (*call) listModels(noParams) (page[aichat.Model], error) { return whole(models), nil }
+func (*call) listModels(noParams) (aichat.Page[aichat.Model], error) { return onePage(models), nil }
 
-func (*call) listTools(noParams) (page[aichat.Tool], error) {
+func (*call) listTools(noParams) (aichat.Page[aichat.Tool], error) {
 	var rows []aichat.Tool
 	for _, t := range assistant.Tools {
 		row := aichat.Tool{Name: t.Name, Description: t.Description, Audience: aichat.AudienceClient, Available: true}
@@ -200,5 +202,5 @@ func (*call) listTools(noParams) (page[aichat.Tool], error) {
 		}
 		rows = append(rows, row)
 	}
-	return whole(rows), nil
+	return onePage(rows), nil
 }

@@ -1,4 +1,4 @@
-package mockserver
+package module
 
 import (
 	"cmp"
@@ -12,16 +12,16 @@ import (
 const defaultSearchLimit = 5
 
 // searchKnowledge returns each matching document's best passage, best first.
-func (*call) searchKnowledge(p aichat.SearchKnowledgeParams) (result page[aichat.SearchHit], err error) {
+func (*call) searchKnowledge(p aichat.SearchKnowledgeParams) (result aichat.Page[aichat.SearchHit], err error) {
 	limit := cmp.Or(p.Limit, defaultSearchLimit)
-	if err := cmp.Or(query.CheckPage(limit, 0), within("query", p.Query, maxRecordBytes)); err != nil {
+	if err := cmp.Or(query.CheckPage(limit, 0), checkSize("query", p.Query, maxRecordBytes)); err != nil {
 		return result, err
 	}
 	hits := knowledge.Search(p.Query)
 	for _, hit := range hits[:min(limit, len(hits))] {
-		result.rows = append(result.rows, aichat.SearchHit{DocumentID: hit.Document.ID, Title: hit.Document.Title, Snippet: hit.Passage, Score: hit.Score})
+		result.Rows = append(result.Rows, aichat.SearchHit{DocumentID: hit.Document.ID, Title: hit.Document.Title, Snippet: hit.Passage, Score: hit.Score})
 	}
-	result.count = len(hits)
+	result.Count = len(hits)
 	return result, nil
 }
 
@@ -33,16 +33,16 @@ func (c *call) knowledgeStatus(noParams) (aichat.KnowledgeStatus, error) {
 	return status, nil
 }
 
-func (*call) listDocuments(noParams) (page[aichat.Document], error) {
+func (*call) listDocuments(noParams) (aichat.Page[aichat.Document], error) {
 	var rows []aichat.Document
 	for _, d := range knowledge.Documents() {
 		rows = append(rows, aichat.Document{ID: d.ID, Title: d.Title, Path: d.Path, Chunks: len(d.Passages), UpdatedAt: book.AsOf})
 	}
-	return whole(rows), nil
+	return onePage(rows), nil
 }
 
 // reloadKnowledge only moves the time of loading, as the documents are built in.
 func (c *call) reloadKnowledge(p noParams) (aichat.KnowledgeStatus, error) {
-	c.loadedAt = c.now()
+	c.loadedAt = c.Now()
 	return c.knowledgeStatus(p)
 }

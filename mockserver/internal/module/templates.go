@@ -1,4 +1,4 @@
-package mockserver
+package module
 
 import (
 	"cmp"
@@ -40,15 +40,15 @@ type templateRef struct {
 	ID string `json:"templateId"`
 }
 
-func (m *module) templateRows() []aichat.Template { return m.templates.rows() }
+func (m *Module) templateRows() []aichat.Template { return m.templates.rows() }
 
 func checkTemplate(t aichat.Template) error {
-	return cmp.Or(named("name", t.Name, maxNameBytes), named("body", t.Body, maxRecordBytes))
+	return cmp.Or(checkText("name", t.Name, maxNameBytes), checkText("body", t.Body, maxRecordBytes))
 }
 
 func (c *call) addTemplate(p aichat.AddTemplateParams) (aichat.Template, error) {
 	t := aichat.Template{Name: p.Name, Body: p.Body, Version: 1}
-	if err := cmp.Or(checkTemplate(t), roomIn(&c.templates, "templates")); err != nil {
+	if err := cmp.Or(checkTemplate(t), checkRoom(&c.templates, "templates")); err != nil {
 		return t, err
 	}
 	t.ID = c.newID("tpl_")
@@ -62,13 +62,13 @@ func (c *call) updateTemplate(p aichat.UpdateTemplateParams) (aichat.Template, e
 		if p.Body != nil && *p.Body != t.Body {
 			t.Body, t.Version = *p.Body, t.Version+1
 		}
-		set(&t.Name, p.Name)
+		setIfSent(&t.Name, p.Name)
 		return checkTemplate(*t)
 	})
 }
 
 // deleteTemplate refuses while an agent or a binding needs the template.
-func (c *call) deleteTemplate(p templateRef) (none acknowledged, err error) {
+func (c *call) deleteTemplate(p templateRef) (none okReply, err error) {
 	for a := range c.agents.all() {
 		if a.TemplateID == p.ID {
 			return none, invalidState("agent %s uses the template", a.ID)

@@ -1,4 +1,4 @@
-package mockserver
+package module
 
 import (
 	"cmp"
@@ -29,7 +29,7 @@ func workflowEventNamed(name string) (aichat.WorkflowEvent, error) {
 
 // draft fills in a binding's template. A variable of the event that is not
 // given has a sample value.
-func (m *module) draft(b *aichat.Binding, account book.Holder, given map[string]string) (aichat.Draft, error) {
+func (m *Module) draft(b *aichat.Binding, account book.Holder, given map[string]string) (aichat.Draft, error) {
 	event, err := workflowEventNamed(b.Event)
 	if err != nil {
 		return aichat.Draft{}, err
@@ -47,13 +47,13 @@ type bindingRef struct {
 	ID string `json:"bindingId"`
 }
 
-func (*call) listWorkflowEvents(noParams) (page[aichat.WorkflowEvent], error) {
-	return whole(workflowEvents), nil
+func (*call) listWorkflowEvents(noParams) (aichat.Page[aichat.WorkflowEvent], error) {
+	return onePage(workflowEvents), nil
 }
 
-func (m *module) bindingRows() []aichat.Binding { return m.bindings.rows() }
+func (m *Module) bindingRows() []aichat.Binding { return m.bindings.rows() }
 
-func (m *module) checkBinding(b aichat.Binding) error {
+func (m *Module) checkBinding(b aichat.Binding) error {
 	switch {
 	case m.agents.get(b.AgentID) == nil:
 		return invalid(`"agentId": no agent %.80q`, b.AgentID)
@@ -61,7 +61,7 @@ func (m *module) checkBinding(b aichat.Binding) error {
 		return invalid(`"templateId": no template %.80q`, b.TemplateID)
 	}
 	_, err := workflowEventNamed(b.Event)
-	return cmp.Or(err, named("channel", b.Channel, maxNameBytes))
+	return cmp.Or(err, checkText("channel", b.Channel, maxNameBytes))
 }
 
 func (c *call) addBinding(p aichat.AddBindingParams) (aichat.Binding, error) {
@@ -69,7 +69,7 @@ func (c *call) addBinding(p aichat.AddBindingParams) (aichat.Binding, error) {
 		Event: p.Event, AgentID: p.AgentID, TemplateID: p.TemplateID, Channel: p.Channel,
 		RequiresApproval: p.RequiresApproval, Enabled: p.Enabled,
 	}
-	if err := cmp.Or(c.checkBinding(b), roomIn(&c.bindings, "bindings")); err != nil {
+	if err := cmp.Or(c.checkBinding(b), checkRoom(&c.bindings, "bindings")); err != nil {
 		return b, err
 	}
 	b.ID = c.newID("bnd_")
@@ -79,17 +79,17 @@ func (c *call) addBinding(p aichat.AddBindingParams) (aichat.Binding, error) {
 
 func (c *call) updateBinding(p aichat.UpdateBindingParams) (aichat.Binding, error) {
 	return update(&c.bindings, "binding", p.BindingID, func(b *aichat.Binding) error {
-		set(&b.Event, p.Event)
-		set(&b.AgentID, p.AgentID)
-		set(&b.TemplateID, p.TemplateID)
-		set(&b.Channel, p.Channel)
-		set(&b.RequiresApproval, p.RequiresApproval)
-		set(&b.Enabled, p.Enabled)
+		setIfSent(&b.Event, p.Event)
+		setIfSent(&b.AgentID, p.AgentID)
+		setIfSent(&b.TemplateID, p.TemplateID)
+		setIfSent(&b.Channel, p.Channel)
+		setIfSent(&b.RequiresApproval, p.RequiresApproval)
+		setIfSent(&b.Enabled, p.Enabled)
 		return c.checkBinding(*b)
 	})
 }
 
-func (c *call) deleteBinding(p bindingRef) (acknowledged, error) {
+func (c *call) deleteBinding(p bindingRef) (okReply, error) {
 	return remove(&c.bindings, "binding", p.ID)
 }
 
@@ -99,6 +99,6 @@ func (c *call) testBinding(p aichat.TestBindingParams) (aichat.Draft, error) {
 	if err != nil {
 		return aichat.Draft{}, err
 	}
-	account, _ := book.Builtin(ClientLogin)
+	account, _ := book.Builtin(book.FirstLogin)
 	return c.draft(b, account, p.Variables)
 }

@@ -1,4 +1,4 @@
-package mockserver
+package module
 
 import (
 	linked "container/list"
@@ -54,11 +54,13 @@ func (t *table[T]) oldest() *T {
 	return nil
 }
 
-func (t *table[T]) all() iter.Seq[*T] { return walk[T](t.order.Front, (*linked.Element).Next) }
+func (t *table[T]) all() iter.Seq[*T] { return iterate[T](t.order.Front, (*linked.Element).Next) }
 
-func (t *table[T]) newestFirst() iter.Seq[*T] { return walk[T](t.order.Back, (*linked.Element).Prev) }
+func (t *table[T]) newestFirst() iter.Seq[*T] {
+	return iterate[T](t.order.Back, (*linked.Element).Prev)
+}
 
-func walk[T any](first func() *linked.Element, next func(*linked.Element) *linked.Element) iter.Seq[*T] {
+func iterate[T any](first func() *linked.Element, next func(*linked.Element) *linked.Element) iter.Seq[*T] {
 	return func(yield func(*T) bool) {
 		for e := first(); e != nil && yield(e.Value.(*T)); {
 			e = next(e)
@@ -80,42 +82,42 @@ func (t *table[T]) rows() []T { return rowsOf(t, func(record *T) T { return *rec
 // recordBytes is about what a record takes beside its texts, indexes included.
 const recordBytes = 700
 
-// A budget bounds memory by forgetting the records that were least recently used.
+// A budget bounds memory by evicting the records that were least recently used.
 type budget struct {
 	limit, used int
-	idle        linked.List // of *charge, in the order in which to forget them
+	evictable   linked.List // of *charge, in the order in which to evict them
 }
 
 // A charge is one record's part of a budget.
 type charge struct {
-	size   int
-	place  *linked.Element // nil while the record must be kept
-	forget func()          // removes the record, and refunds the charge
+	size    int
+	element *linked.Element // nil while the record must be kept
+	evict   func()          // removes the record, and releases the charge
 }
 
 func (b *budget) resize(c *charge, size int) { b.used, c.size = b.used+size-c.size, size }
 
-// hold sets a record's size, and keeps it from being forgotten.
-func (b *budget) hold(c *charge, size int) {
+// pin sets a record's size, and keeps it from being evicted.
+func (b *budget) pin(c *charge, size int) {
 	b.resize(c, size)
-	if c.place != nil {
-		b.idle.Remove(c.place)
-		c.place = nil
+	if c.element != nil {
+		b.evictable.Remove(c.element)
+		c.element = nil
 	}
 }
 
-// touch sets a record's size, and makes it the last to be forgotten.
+// touch sets a record's size, and makes it the last to be evicted.
 func (b *budget) touch(c *charge, size int) {
-	b.hold(c, size)
-	c.place = b.idle.PushBack(c)
+	b.pin(c, size)
+	c.element = b.evictable.PushBack(c)
 }
 
-func (b *budget) refund(c *charge) { b.hold(c, 0) }
+func (b *budget) release(c *charge) { b.pin(c, 0) }
 
-// makeRoom forgets records until size more bytes fit, and reports whether they do.
+// makeRoom evicts records until size more bytes fit, and reports whether they do.
 func (b *budget) makeRoom(size int) bool {
-	for b.used+size > b.limit && b.idle.Len() > 0 {
-		b.idle.Front().Value.(*charge).forget()
+	for b.used+size > b.limit && b.evictable.Len() > 0 {
+		b.evictable.Front().Value.(*charge).evict()
 	}
 	return b.used+size <= b.limit
 }

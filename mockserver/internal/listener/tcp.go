@@ -1,4 +1,4 @@
-package mockserver
+package listener
 
 import (
 	"bytes"
@@ -12,19 +12,20 @@ import (
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/internal/frame"
+	"github.com/aichat/aichat/mockserver/internal/module"
 	"github.com/aichat/aichat/mockserver/internal/throttle"
 )
 
-func (s *Server) serveTCP(listener net.Listener) {
+func (g *Group) serveTCP(listener net.Listener) {
 	for {
 		conn, err := listener.Accept()
 		switch {
 		case errors.Is(err, net.ErrClosed):
 			return
 		case err != nil: // such as too many open files
-			throttle.Sleep(s.ctx, 10*time.Millisecond)
+			throttle.Sleep(g.ctx, 10*time.Millisecond)
 		default:
-			s.tasks.Go(func() { s.readTCP(conn.(*link)) })
+			g.tasks.Go(func() { g.readTCP(conn.(*Conn)) })
 		}
 	}
 }
@@ -32,72 +33,73 @@ func (s *Server) serveTCP(listener net.Listener) {
 // extIDMember finds the id in a frame that cannot be read whole.
 var extIDMember = regexp.MustCompile(`"extID"\s*:\s*("[\w.:+/=-]*")`)
 
-func (s *Server) readTCP(l *link) {
-	s.links.claim(l, TCP)
-	l.stream()
-	defer l.hangUp()
+func (g *Group) readTCP(c *Conn) {
+	g.setTransport(c, TCP)
+	c.startWriter()
+	defer c.closeAfterFlush()
 	var unanswered sync.WaitGroup // a client that has closed only its sending side still gets its replies
 	defer unanswered.Wait()
 
+	// refuse answers a frame that cannot be read, if its extID can be found in a part of it.
 	refuse := func(edge []byte, err error) (answered bool) {
 		match := extIDMember.FindSubmatch(edge)
-		if match != nil && l.ready() {
-			l.send(replyFrame(match[1], errorReply(err)))
+		if match != nil && c.ready() {
+			c.send(replyFrame(match[1], module.ErrorReply(err)))
 		}
 		return match != nil
 	}
 	answered := false
 	splitter := frame.Splitter{
-		Limit: s.options.Limits.RequestBytes,
+		Limit: g.RequestBytes,
 		Frame: func(data []byte) {
 			request, err := readEnvelope(data)
 			switch {
-			case !l.ready():
-				s.current.Load().offered.Add(1)
+			case !c.ready():
+				g.State().Offered.Add(1)
 			case err == nil:
 				extID := bytes.Clone(request.extID)
 				unanswered.Add(1)
-				s.receive(incoming{l, TCP, request.token, request.command, request.data, nil}, func(x *exchange) {
+				g.Serve(Request{request.Request, c, TCP}, func(r *Response) {
 					defer unanswered.Done()
-					s.answerTCP(l, extID, x)
+					g.answerTCP(c, extID, r)
 				})
 			case !refuse(data, err):
-				l.send(replyFrame(nil, errorReply(err)))
+				c.send(replyFrame(nil, module.ErrorReply(err)))
 			}
 		},
 		Oversized: func(edge []byte, head bool) {
 			if head || !answered {
-				answered = refuse(edge, tooLarge(s.options.Limits.RequestBytes))
+				answered = refuse(edge, module.TooLarge(g.RequestBytes))
 			}
 			if !head && !answered {
-				l.send(replyFrame(nil, errorReply(tooLarge(s.options.Limits.RequestBytes))))
+				c.send(replyFrame(nil, module.ErrorReply(module.TooLarge(g.RequestBytes))))
 			}
 		},
 	}
-	_ = splitter.Run(l) // until the connection ends
+	_ = splitter.Run(c) // until the connection ends
 }
 
-// An envelope is a request on TCP. Its bytes are lent from the frame.
+// An envelope is a request on TCP. Its byte slices point into the frame.
 type envelope struct {
-	command, token string
-	extID, data    []byte // JSON
+	module.Request
+	extID []byte // JSON
 }
 
 func readEnvelope(data []byte) (e envelope, err error) {
-	if err := checkDepth(data, maxDepth+1); err != nil {
+	if err := module.CheckDepth(data, module.MaxDepth+1); err != nil {
 		return e, err
 	}
 	d := jx.DecodeBytes(data)
 	err = d.ObjBytes(func(d *jx.Decoder, key []byte) (err error) {
 		switch string(key) {
 		case "command":
-			e.command, err = d.Str()
+			e.Command, err = d.Str()
 		case "__token":
-			e.token, err = d.Str()
+			e.Token, err = d.Str()
 		case "extID":
 			e.extID, err = d.Raw()
 		case "data":
-			e.data, err = d.Raw()
+			e.Data, err = d.Raw()
 		default:
 			err = d.Skip()
 		}
@@ -105,36 +107,29 @@ func readEnvelope(data []byte) (e envelope, err error) {
 	})
 	switch {
 	case err != nil || d.Next() != jx.Invalid:
-		return e, invalid(`a frame must be one JSON object, whose "command" and "__token" are strings`)
-	case e.command == "":
-		return e, invalid(`missing field "command"`)
+		return e, errors.New(`a frame must be one JSON object, whose "command" and "__token" are strings`)
+	case e.Command == "":
+		return e, errors.New(`missing field "command"`)
 	}
 	return e, nil
 }
 
-func (s *Server) answerTCP(l *link, extID []byte, x *exchange) {
-	data := replyFrame(extID, x.reply)
+func (g *Group) answerTCP(c *Conn, extID []byte, r *Response) {
 	finish := func() {
-		for range x.noise {
-			l.offer(quote)
-		}
-		switch {
-		case x.cut:
-			l.hangUp()
-		case x.silence:
-			l.silence()
-		case !x.drop:
-			l.send(data)
+		c.sendOrDrop(r.Noise, quote)
+		c.cutOrSilence(r.Effect)
+		if !r.Drop {
+			c.send(replyFrame(extID, r.Reply))
 		}
 	}
-	if !x.late {
+	if !r.Late {
 		finish()
-		s.release(x) // after the reply, which is to come before the run's events
+		g.startRun(r) // after the reply, which must come before the run's events
 		return
 	}
-	s.release(x)
-	s.tasks.Go(func() {
-		x.await(nil)
+	g.startRun(r)
+	g.tasks.Go(func() {
+		r.wait(nil)
 		finish()
 	})
 }
