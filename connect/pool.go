@@ -105,8 +105,8 @@ type opening struct {
 }
 
 // NewPoolWith returns a pool whose transports come from dial, such as the users
-// of a connection that the program holds. It does not use the options Connect
-// and Connections, except for the default login.
+// of a connection that the program holds. Of the options Connect and Connections it
+// uses only the default login, so dial must apply any profile.
 func NewPoolWith(dial DialFunc, options PoolOptions) (*Pool, error) {
 	if options.MaxUsers < 0 || options.IdleTimeout < 0 || options.Connections < 0 {
 		return nil, errors.New("aichat: a pool's MaxUsers, IdleTimeout and Connections must not be negative")

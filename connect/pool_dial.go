@@ -3,6 +3,7 @@ package connect
 import (
 	"context"
 	"errors"
+	"net"
 	"net/http"
 	"sync/atomic"
 
@@ -30,21 +31,38 @@ func NewPool(url string, options PoolOptions) (*Pool, error) {
 		return Dial(ctx, url, own)
 	})
 	var closeShared func() error
-	switch {
-	case overREST:
+	if overREST {
 		common, closeShared, err = shareHTTPClient(url, common)
-	case options.Connections > 0:
-		shared := newSharedConns(url, common, options.Connections)
-		dial, closeShared = shared.dial, shared.close
+	} else {
+		err = checkTCP(url, common)
 	}
 	if err != nil {
 		return nil, err
+	}
+	if !overREST && options.Connections > 0 {
+		shared := newSharedConns(url, common, options.Connections)
+		dial, closeShared = shared.dial, shared.close
 	}
 	pool, err := NewPoolWith(dial, options)
 	if err == nil {
 		pool.closeShared = closeShared
 	}
 	return pool, err
+}
+
+// checkTCP reports a wrong URL or option now, and not at the first use. It goes
+// through the steps of a dial, but opens no socket.
+func checkTCP(url string, o Options) error {
+	reached := false
+	o.OnState, o.Logger = nil, nil
+	o.Dial = func(context.Context, string, string) (net.Conn, error) {
+		reached = true
+		return nil, errors.ErrUnsupported
+	}
+	if _, err := o.dialTCP(context.Background(), url); !reached {
+		return err
+	}
+	return nil
 }
 
 // shareHTTPClient returns options with which all users share one HTTP client,
@@ -103,15 +121,13 @@ func (s *sharedConns) dial(ctx context.Context, token aichat.TokenSource, login 
 			return nil, errPoolClosed
 		}
 		if conn == nil {
-			conn, err = tcp.Dial(ctx, s.url, tcp.Options{
-				TLS: s.options.TLS, Dial: s.options.Dial, Logger: s.options.Logger, OnState: s.options.OnState, OnFrame: s.options.OnFrame, Retry: s.options.Retry, Keepalive: s.options.Keepalive,
-			})
+			conn, err = s.options.dialTCP(ctx, s.url)
 		}
 		slot <- conn
 		if err != nil {
 			return nil, err
 		}
-		return conn.User(tcp.UserOptions{Token: token, Login: login}), nil
+		return s.options.Profile.Wrap(conn.User(tcp.UserOptions{Token: token, Login: login})), nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

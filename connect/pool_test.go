@@ -382,6 +382,7 @@ func TestNewPoolRefusesWrongOptions(t *testing.T) {
 		options connect.PoolOptions
 	}{
 		"no scheme": {url: "localhost:7000"},
+		"no port":   {url: "tcp://localhost"},
 		"negative":  {"tcp://localhost:7000", connect.PoolOptions{MaxUsers: -1}},
 		"events":    {"http://localhost:7001", connect.PoolOptions{Connect: connect.Options{EventsURL: "localhost"}}},
 	} {
