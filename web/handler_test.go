@@ -33,6 +33,7 @@ func TestHistory(t *testing.T) {
 
 	stored := older.Messages[1]
 	assert.Equal(t, first.id, stored.ID)
+	assert.Equal(t, first.id, older.Messages[0].Metadata.AnswerID)
 	assert.Equal(t, first.metadata, stored.Metadata)
 	assert.Equal(t, "First", stored.Parts[0].Text)
 	assert.JSONEq(t, first.data["data-blocks"], string(stored.Parts[1].Data))

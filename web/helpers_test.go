@@ -128,6 +128,7 @@ type part struct {
 type metadata struct {
 	ConversationID string `json:"conversationId,omitzero"`
 	Status         string `json:"status,omitzero"`
+	AnswerID       string `json:"answerId,omitzero"`
 	ErrorCode      string `json:"errorCode,omitzero"`
 }
 

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/format"
@@ -66,19 +67,27 @@ func (r *request) appendPage(dst []byte, page *aichat.History) []byte {
 }
 
 func (r *request) appendMessage(dst []byte, formatter *format.Formatter, conversationID string, m *aichat.Message) []byte {
-	id, meta := m.ID, metadata{ConversationID: conversationID, CreatedAt: m.CreatedAt.UTC()}
-	isAnswer := m.Role == aichat.RoleAssistant
+	id, isAnswer := m.ID, m.Role == aichat.RoleAssistant
 	if isAnswer {
 		id = cmp.Or(m.RunID, m.ID)
-		meta.Status = statusCompleted
 	}
 	dst = append(dst, `{"id":`...)
 	dst = appendString(dst, id)
 	dst = append(dst, `,"role":`...)
 	dst = appendString(dst, string(m.Role))
-	dst = append(dst, `,"metadata":`...)
-	dst = appendJSON(dst, &meta)
-	dst = append(dst, `,"parts":[{"type":"text","state":"done","text":`...)
+	dst = append(dst, `,"metadata":{"conversationId":`...)
+	dst = appendString(dst, conversationID)
+	if !m.CreatedAt.IsZero() {
+		dst = append(dst, `,"createdAt":"`...)
+		dst = append(m.CreatedAt.UTC().AppendFormat(dst, time.RFC3339), '"')
+	}
+	if isAnswer {
+		dst = append(dst, `,"status":"`+statusCompleted+`"`...)
+	} else if m.RunID != "" {
+		dst = append(dst, `,"answerId":`...)
+		dst = appendString(dst, m.RunID)
+	}
+	dst = append(dst, `},"parts":[{"type":"text","state":"done","text":`...)
 	dst = appendString(dst, m.Content)
 	dst = append(dst, '}')
 	if render := r.handler.options.RenderHTML; isAnswer && render != nil {

@@ -2,7 +2,6 @@ package web
 
 import (
 	"strconv"
-	"time"
 	"unicode/utf16"
 
 	"github.com/go-json-experiment/json"
@@ -12,12 +11,11 @@ import (
 	"github.com/aichat/aichat/format"
 )
 
-// metadata is a UIMessage's metadata. In a stream, later values add to earlier ones.
+// metadata is an answer's metadata in a stream, where later values add to earlier ones.
 type metadata struct {
-	ConversationID string    `json:"conversationId,omitzero"`
-	CreatedAt      time.Time `json:"createdAt,omitzero"`
-	Status         status    `json:"status,omitzero"`
-	ErrorCode      string    `json:"errorCode,omitzero"` // the module's reason for a failed run
+	ConversationID string `json:"conversationId,omitzero"`
+	Status         status `json:"status,omitzero"`
+	ErrorCode      string `json:"errorCode,omitzero"` // the module's reason for a failed run
 }
 
 // A status says whether an answer is whole.

@@ -10,16 +10,22 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/connect"
+	"github.com/aichat/aichat/format/markdown"
 	"github.com/aichat/aichat/mockserver"
+	"github.com/aichat/aichat/redisjournal"
 	"github.com/aichat/aichat/web"
 )
 
 const (
-	servePrefix = "/api/chat"
+	servePrefix      = "/api/chat"
+	redisURLVariable = "AICHAT_REDIS_URL"
 	// drainTimeout is how long open answers get after a signal. It is below the
 	// 30 s that Kubernetes allows by default.
 	drainTimeout = 25 * time.Second
@@ -28,8 +34,11 @@ const (
 type serveCmd struct {
 	Addr        string        `default:"127.0.0.1:8080" placeholder:"ADDR" help:"Where to listen. The default is 127.0.0.1:8080; with no host it is loopback too, and port 0 picks a free one."`
 	AllowOrigin []string      `placeholder:"ORIGIN" help:"Another origin whose pages may call it, such as http://localhost:5173. It may be repeated."`
+	Redis       string        `placeholder:"URL" help:"A Redis or Valkey that replicas share, so that any of them can carry on typing an answer. Default: AICHAT_REDIS_URL."`
+	HTML        bool          `name:"html" help:"Also send each answer as safe HTML, for a page with no Markdown renderer."`
 	Heartbeat   time.Duration `default:"10s" help:"The interval between a stream's heartbeats."`
 	MaxUsers    int           `default:"10000" help:"The most tokens that have a client at once."`
+	Connections int           `placeholder:"N" help:"How many TCP connections all users share. Default: one for each user."`
 	serverFlags
 }
 
@@ -39,10 +48,15 @@ func (c *serveCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	if c.Heartbeat <= 0 || c.MaxUsers <= 0 {
+	switch {
+	case c.Heartbeat <= 0 || c.MaxUsers <= 0:
 		return usagef("--heartbeat and --max-users must be above 0")
+	case c.Connections < 0:
+		return usagef("--connections must not be negative")
+	case c.TokenFile != "":
+		return usagef("--token-file: serve takes no token, because each request brings its user's")
 	}
-	s, err := c.resolveWithoutToken(e)
+	s, err := c.resolveServer(e)
 	if err != nil {
 		return err
 	}
@@ -58,18 +72,27 @@ func (c *serveCmd) Run(ctx context.Context, e *env) error {
 	}
 
 	logger := slog.New(slog.NewTextHandler(e.stderr, nil))
-	pool, err := connect.NewPool(s.url, connect.PoolOptions{
-		Connect:  connect.Options{EventsURL: s.eventsURL, Routes: s.routes, AuthScheme: s.authScheme, Login: s.login, TLS: s.tls},
-		Client:   aichat.Options{Logger: logger},
-		MaxUsers: c.MaxUsers,
-	})
+	poolOptions := connect.PoolOptions{
+		Connect: s.connectOptions(), Client: aichat.Options{Logger: logger}, MaxUsers: c.MaxUsers, Connections: c.Connections,
+	}
+	if url := cmp.Or(c.Redis, e.getenv(redisURLVariable)); url != "" {
+		journal, closeJournal, err := openJournal(url, logger)
+		if err != nil {
+			return err
+		}
+		defer closeJournal()
+		poolOptions.Client.Journal = journal
+	}
+	pool, err := connect.NewPool(s.url, poolOptions)
 	if err != nil {
 		return usageError{err}
 	}
 	defer pool.Close()
-	chat, err := web.New(pool, viewerFromHeaders(anonymous), web.Options{
-		Prefix: servePrefix, AllowedOrigins: c.AllowOrigin, Heartbeat: c.Heartbeat, Logger: logger,
-	})
+	options := web.Options{Prefix: servePrefix, AllowedOrigins: c.AllowOrigin, Heartbeat: c.Heartbeat, Logger: logger}
+	if c.HTML {
+		options.RenderHTML = markdown.HTML
+	}
+	chat, err := web.New(pool, viewerFromHeaders(anonymous), options)
 	if err != nil {
 		return usagef("--allow-origin: %s", strings.TrimPrefix(err.Error(), "aichat: "))
 	}
@@ -79,18 +102,26 @@ func (c *serveCmd) Run(ctx context.Context, e *env) error {
 	})
 }
 
-func (c *serveCmd) resolveWithoutToken(e *env) (server, error) {
-	if c.TokenFile != "" {
-		return server{}, usagef("--token-file: serve takes no token, because each request brings its user's")
+// openJournal returns a journal on the Redis at url, and a function that closes both.
+func openJournal(url string, logger *slog.Logger) (_ aichat.Journal, closeJournal func(), _ error) {
+	options, err := redis.ParseURL(strings.TrimSpace(url))
+	if err != nil { // its text may quote the password
+		return nil, nil, usagef("--redis or %s is not a URL such as redis://:password@host:6379/0, or rediss:// for TLS", redisURLVariable)
 	}
-	anyToken := *e
-	anyToken.getenv = func(name string) string {
-		if name == "AICHAT_TOKEN" && cmp.Or(c.URL, e.getenv("AICHAT_URL")) != "" {
-			return "unused"
-		}
-		return e.getenv(name)
-	}
-	return c.resolve(&anyToken)
+	redis.SetLogger(redisLogger{logger})
+	client := redis.NewClient(options)
+	journal := redisjournal.New(client, redisjournal.Options{})
+	return journal, func() {
+		journal.Close()
+		client.Close()
+	}, nil
+}
+
+// A redisLogger sends go-redis's messages, such as failed dials, to the command's log.
+type redisLogger struct{ logger *slog.Logger }
+
+func (l redisLogger) Printf(ctx context.Context, message string, args ...any) {
+	l.logger.WarnContext(ctx, fmt.Sprintf(message, args...))
 }
 
 func serveUntilSignal(ctx context.Context, e *env, addr string, pool *connect.Pool, server *http.Server) error {
@@ -127,6 +158,7 @@ var currencyPattern = regexp.MustCompile(`^[A-Za-z0-9]{0,12}$`)
 // each token has a client of its own. A request with no Authorization header
 // starts from anonymous.
 func viewerFromHeaders(anonymous web.Viewer) web.ViewerFunc {
+	zones := &zoneCache{byName: map[string]*time.Location{}}
 	badHeader := func(name, example string) error {
 		return &web.Error{Status: http.StatusBadRequest, Code: "bad_request", Message: fmt.Sprintf("%s must be like %s.", name, example)}
 	}
@@ -141,10 +173,8 @@ func viewerFromHeaders(anonymous web.Viewer) web.ViewerFunc {
 		if viewer.Token == "" {
 			return viewer, &web.Error{Status: http.StatusUnauthorized, Code: "unauthorized", Message: "Send the user's token as Authorization: Bearer TOKEN."}
 		}
-		zone := r.Header.Get("X-Time-Zone")
-		var err error
-		viewer.Location, err = time.LoadLocation(zone)
-		if err != nil || zone == "Local" { // the server's own zone says nothing of the viewer's
+		viewer.Location = zones.load(r.Header.Get("X-Time-Zone"))
+		if viewer.Location == nil {
 			return viewer, badHeader("X-Time-Zone", "Europe/Berlin")
 		}
 		currency := r.Header.Get("X-Currency")
@@ -154,4 +184,33 @@ func viewerFromHeaders(anonymous web.Viewer) web.ViewerFunc {
 		viewer.Currency = cmp.Or(strings.ToUpper(currency), viewer.Currency)
 		return viewer, nil
 	}
+}
+
+// maxCachedZones is above the number of zones. One zone's name has many spellings.
+const maxCachedZones = 1000
+
+// A zoneCache saves reading a zone's file for each request.
+type zoneCache struct {
+	mu     sync.Mutex
+	byName map[string]*time.Location
+}
+
+// load returns UTC for no name, and nil for an unknown one.
+func (c *zoneCache) load(name string) *time.Location {
+	c.mu.Lock()
+	zone := c.byName[name]
+	c.mu.Unlock()
+	if zone != nil {
+		return zone
+	}
+	zone, err := time.LoadLocation(name)
+	if err != nil || zone == time.Local { // the server's own zone says nothing of the viewer's
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.byName) < maxCachedZones {
+		c.byName[name] = zone
+	}
+	return zone
 }
