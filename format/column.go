@@ -114,6 +114,12 @@ func (c *column) append(out []byte, v blocks.Value) ([]byte, Tone) {
 	return out, c.tone(sign)
 }
 
+// needsNoEscapes reports whether v, which the column has just formatted, came out
+// as only digits and CLDR's text. A test checks that those are safe in JSON and HTML.
+func (c *column) needsNoEscapes(v blocks.Value) bool {
+	return v.Kind() == blocks.KindNumber && c.class >= classTime && !c.style.symbolAsSent
+}
+
 func (c *column) appendTime(out []byte, literal string) []byte {
 	seconds, _, ok := unixSeconds(literal)
 	switch {
@@ -140,9 +146,11 @@ func (c *column) tone(s sign) Tone {
 // appendLogin writes a whole number in plain digits, and anything else as it was sent.
 func appendLogin(out []byte, v blocks.Value) []byte {
 	if literal, ok := figure(v); ok {
-		var buf [40]byte
-		if n := parseNumber(buf[:], literal); allZero(n.digits[n.point:]) {
-			return n.rounded(0, 0).appendPlain(out)
+		if d, negative := parseDecimal(literal); allZero(d.fraction) {
+			if negative && !d.isZero() {
+				out = append(out, '-')
+			}
+			return append(out, d.whole...)
 		}
 	}
 	return append(out, v.String()...)

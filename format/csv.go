@@ -159,8 +159,7 @@ func (c *csvWriter) value(column *column, v blocks.Value) string {
 	case column.class == classLogin:
 		literal = string(appendLogin(nil, v))
 	case column.class > classLogin:
-		var digits, plain [40]byte
-		literal = string(parseNumber(digits[:], literal).appendPlain(plain[:0]))
+		literal = plainNumber(literal)
 	}
 	if c.decimalComma {
 		return strings.Replace(literal, ".", ",", 1)

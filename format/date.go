@@ -4,27 +4,38 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/aichat/aichat/format/internal/cldr"
 )
 
 // A datePattern is a compiled CLDR pattern such as "MMM d, y, h:mm:ss a".
 type datePattern struct {
-	fields          []dateField
-	tail            string // the text after the last field
-	months, periods []string
-	zero            rune
+	fields []dateField
+	tail   string // the text after the last field
 }
 
+// A dateUnit is the part of a time that a field shows.
+type dateUnit uint8
+
+const (
+	unitCentury dateUnit = iota
+	unitYear             // within its century
+	unitMonth
+	unitDay
+	unitHour
+	unitMinute
+	unitSecond
+)
+
+// A dateField has the finished text for each value of its unit, together with
+// the punctuation that comes before it.
 type dateField struct {
-	lead   string // the text before it
-	letter byte
-	width  int
+	unit  dateUnit
+	texts []string
 }
 
 func compileDate(pattern string, names *cldr.Dates, zero rune) datePattern {
-	p := datePattern{months: strings.Split(names.Months, "|"), periods: strings.Split(names.Periods, "|"), zero: zero}
+	var p datePattern
 	var text []byte
 	quoted := false
 	for pattern != "" {
@@ -36,7 +47,10 @@ func compileDate(pattern string, names *cldr.Dates, zero rune) datePattern {
 			quoted = !quoted
 		case !quoted && ('a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'):
 			width = len(pattern) - len(strings.TrimLeft(pattern, pattern[:1]))
-			p.fields = append(p.fields, dateField{string(text), c, width})
+			p.fields = append(p.fields, compileDateField(string(text), c, width, names, zero))
+			if c == 'y' { // a year is two fields, which keeps their tables small
+				p.fields = append(p.fields, compileDateField("", lastTwoDigits, 2, names, zero))
+			}
 			text = text[:0]
 		default:
 			text = append(text, c)
@@ -47,72 +61,90 @@ func compileDate(pattern string, names *cldr.Dates, zero rune) datePattern {
 	return p
 }
 
-// append writes a Unix time. The generator makes sure that patterns have no other
-// letters than these.
+// lastTwoDigits is a pattern letter of our own, for the second half of a year.
+const lastTwoDigits = '#'
+
+// compileDateField compiles a letter that a pattern repeats width times. The
+// generator makes sure that patterns have no other letters than these.
+func compileDateField(lead string, letter byte, width int, names *cldr.Dates, zero rune) dateField {
+	field := func(unit dateUnit, count int, text func(value int) string) dateField {
+		texts := make([]string, count)
+		for value := range texts {
+			texts[value] = lead + text(value)
+		}
+		return dateField{unit, texts}
+	}
+	number := func(n int) string {
+		digits := strconv.Itoa(n)
+		if width > len(digits) {
+			digits = "0" + digits
+		}
+		return string(appendDigits(nil, digits, zero))
+	}
+	switch letter {
+	case 'y':
+		century := field(unitCentury, 100, number)
+		century.texts[0] = lead // the years before 100 have two digits
+		return century
+	case 'M':
+		if width > 2 {
+			months := strings.Split("|"+names.Months, "|") // January is 1
+			return field(unitMonth, 13, func(month int) string { return months[month] })
+		}
+		return field(unitMonth, 13, number)
+	case 'd':
+		return field(unitDay, 32, number)
+	case 'H':
+		return field(unitHour, 24, number)
+	case 'h':
+		return field(unitHour, 24, func(hour int) string { return number((hour+11)%12 + 1) })
+	case 'a', 'B':
+		periods := strings.Split(names.Periods, "|")
+		return field(unitHour, 24, func(hour int) string { return periods[hour*len(periods)/24] })
+	case 'm':
+		return field(unitMinute, 60, number)
+	case 's':
+		return field(unitSecond, 60, number)
+	}
+	return field(unitYear, 100, number)
+}
+
+// append writes a Unix time.
 func (p *datePattern) append(out []byte, seconds int64, zone *time.Location) []byte {
 	_, offset := time.Unix(seconds, 0).In(zone).Zone()
-	wall := time.Unix(seconds+int64(offset), 0).UTC() // in UTC, Date and Clock need no zone lookup
-	year, month, day := wall.Date()
-	hour, minute, second := wall.Clock()
-	for _, f := range p.fields {
-		out = append(out, f.lead...)
-		switch f.letter {
-		case 'y':
-			out = p.appendInt(out, year, f.width)
-		case 'M':
-			if f.width > 2 {
-				out = append(out, p.months[month-1]...)
-			} else {
-				out = p.appendInt(out, int(month), f.width)
-			}
-		case 'd':
-			out = p.appendInt(out, day, f.width)
-		case 'H':
-			out = p.appendInt(out, hour, f.width)
-		case 'h':
-			out = p.appendInt(out, (hour+11)%12+1, f.width)
-		case 'm':
-			out = p.appendInt(out, minute, f.width)
-		case 's':
-			out = p.appendInt(out, second, f.width)
-		case 'a', 'B':
-			out = append(out, p.periods[hour*len(p.periods)/24]...)
-		}
+	seconds += int64(offset)
+	year, month, day := time.Unix(seconds, 0).UTC().Date() // in UTC, Date needs no second zone lookup
+	clock := uint(uint64(seconds-firstMidnight) % secondsPerDay)
+	values := [...]uint{
+		unitCentury: uint(year) / 100, unitYear: uint(year) % 100, unitMonth: uint(month), unitDay: uint(day),
+		unitHour: clock / 3600, unitMinute: clock / 60 % 60, unitSecond: clock % 60,
 	}
-	return append(out, p.tail...)
+	for i := range p.fields {
+		f := &p.fields[i]
+		out = append(out, f.texts[values[f.unit]]...)
+	}
+	return appendShort(out, p.tail)
 }
 
-// appendInt writes a number of up to four digits, padded to a width of up to two.
-func (p *datePattern) appendInt(out []byte, n, width int) []byte {
-	digit := func(n uint) { out = utf8.AppendRune(out, p.zero+rune(n%10)) }
-	if n >= 1000 {
-		digit(uint(n) / 1000)
-	}
-	if n >= 100 {
-		digit(uint(n) / 100)
-	}
-	if n >= 10 || width > 1 {
-		digit(uint(n) / 10)
-	}
-	digit(uint(n))
-	return out
-}
-
-// The years 1 to 9999, less a day at each end for the zone's offset.
 const (
-	minUnix = -62135596800 + 86400
-	maxUnix = 253402300799 - 86400
+	secondsPerDay = 86400
+	firstMidnight = -62135596800 // of the year 1
+
+	// The times that can be shown are in the years 1 to 9999, less a day at each
+	// end for the zone's offset.
+	minUnix = firstMidnight + secondsPerDay
+	maxUnix = 253402300799 - secondsPerDay
 )
 
 // unixSeconds reads a JSON number as a Unix time, and drops any fraction. A number
 // too large for seconds is in milliseconds. If it is too large for those too, ok
 // is false.
 func unixSeconds(literal string) (seconds int64, inMilliseconds, ok bool) {
-	seconds, err := strconv.ParseInt(literal, 10, 64)
-	if err != nil { // a fraction, an exponent, or out of range
-		n := parseNumber(nil, literal)
-		whole := number{n.negative, n.digits[:n.point], n.point}
-		seconds, _ = strconv.ParseInt(string(whole.appendPlain(nil)), 10, 64) // clamps
+	if n, err := strconv.Atoi(literal); err == nil {
+		seconds = int64(n)
+	} else { // a fraction, an exponent, or out of range
+		whole, _, _ := strings.Cut(plainNumber(literal), ".")
+		seconds, _ = strconv.ParseInt(whole, 10, 64) // clamps
 	}
 	if seconds < minUnix || seconds > maxUnix {
 		seconds, inMilliseconds = seconds/1000, true

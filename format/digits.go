@@ -1,121 +1,104 @@
 package format
 
 import (
-	"bytes"
 	"strconv"
+	"strings"
 )
 
-// A number is a decimal as a row of ASCII digits. Working on the digits that
-// were sent is exact at any size, and needs no big integers.
-type number struct {
-	negative bool
-	digits   []byte // at least one before the point, and no leading zero but that one
-	point    int    // how many of them stand before the point
+// A decimal is the digits of a number, without its sign. Working on the digits
+// that were sent is exact at any size, and usually needs no copy of them.
+type decimal struct {
+	whole    string // at least one digit, and no leading zero unless it is "0"
+	fraction string
 }
 
-// parseNumber reads a valid JSON number into buf, keeping trailing zeros.
-func parseNumber(buf []byte, literal string) number {
-	negative := literal[0] == '-'
+// parseDecimal reads a valid JSON number. It keeps trailing zeros.
+func parseDecimal(literal string) (d decimal, negative bool) {
+	negative = literal[0] == '-'
 	if negative {
 		literal = literal[1:]
 	}
-	digits, point, exponent := buf[:0], -1, 0
-	for i := range len(literal) {
-		c := literal[i]
-		if c > '9' { // e or E
-			exponent, _ = strconv.Atoi(literal[i+1:])
-			break
-		}
-		if c == '.' {
-			point = i
-		} else {
-			digits = append(digits, c)
-		}
+	end := countDigits(literal)
+	d.whole, literal = literal[:end], literal[end:]
+	if literal != "" && literal[0] == '.' {
+		end = 1 + countDigits(literal[1:])
+		d.fraction, literal = literal[1:end], literal[end:]
 	}
-	if point < 0 {
-		point = len(digits)
+	if literal != "" { // e or E, and the exponent
+		exponent, _ := strconv.Atoi(literal[1:])
+		d = d.shifted(exponent)
 	}
-	if exponent != 0 {
-		digits, point = shift(digits, point+exponent)
-	}
-	return number{negative, digits, point}
+	return d, negative
 }
 
-// shift pads and trims digits to suit a point that an exponent has moved.
-func shift(digits []byte, point int) ([]byte, int) {
+// countDigits returns the number of digits that text starts with.
+func countDigits(text string) int {
+	n := 0
+	for n < len(text) && text[n]-'0' <= 9 {
+		n++
+	}
+	return n
+}
+
+// shifted returns d times ten to the power of exponent.
+func (d decimal) shifted(exponent int) decimal {
+	digits, point := d.whole+d.fraction, len(d.whole)+exponent
 	if point < 1 {
-		return append(bytes.Repeat([]byte{'0'}, 1-point), digits...), 1
+		return decimal{"0", strings.Repeat("0", -point) + digits}
 	}
-	for len(digits) < point {
-		digits = append(digits, '0')
-	}
-	for point > 1 && digits[0] == '0' {
-		digits, point = digits[1:], point-1
-	}
-	return digits, point
+	digits += strings.Repeat("0", max(point-len(digits), 0))
+	leadingZeros := point - 1 - len(strings.TrimLeft(digits[:point-1], "0"))
+	return decimal{digits[leadingZeros:point], digits[point:]}
 }
 
-func (n number) decimals() int { return len(n.digits) - n.point }
+func (d decimal) isZero() bool { return d.whole == "0" && allZero(d.fraction) }
 
-func allZero(digits []byte) bool {
-	for _, c := range digits {
-		if c != '0' {
+func allZero(digits string) bool {
+	for i := range len(digits) {
+		if digits[i] != '0' {
 			return false
 		}
 	}
 	return true
 }
 
-// roundsToZero reports whether n is zero when rounded to the given decimals.
-func (n number) roundsToZero(decimals int) bool {
-	keep := min(n.point+decimals, len(n.digits))
-	return allZero(n.digits[:keep]) && (keep == len(n.digits) || n.digits[keep] < '5')
-}
-
-// rounded rounds half away from zero to at most maxDecimals. It then drops or adds
-// trailing zeros to get as near to minDecimals as it can. It overwrites n's digits.
-func (n number) rounded(minDecimals, maxDecimals int) number {
-	if keep := n.point + maxDecimals; keep < len(n.digits) {
-		roundUp := n.digits[keep] >= '5'
-		n.digits = n.digits[:keep]
-		if roundUp {
-			n = n.incremented()
-		}
+// rounded rounds half away from zero, to at most the given number of decimals.
+func (d decimal) rounded(decimals int) decimal {
+	if len(d.fraction) <= decimals {
+		return d
 	}
-	for n.decimals() > minDecimals && n.digits[len(n.digits)-1] == '0' {
-		n.digits = n.digits[:len(n.digits)-1]
+	roundUp := d.fraction[decimals] >= '5'
+	d.fraction = d.fraction[:decimals]
+	if roundUp {
+		return d.incremented()
 	}
-	for n.decimals() < minDecimals {
-		n.digits = append(n.digits, '0')
-	}
-	n.negative = n.negative && !allZero(n.digits)
-	return n
+	return d
 }
 
 // incremented adds one to the last digit.
-func (n number) incremented() number {
-	for i := len(n.digits) - 1; i >= 0; i-- {
-		if n.digits[i] != '9' {
-			n.digits[i]++
-			return n
-		}
-		n.digits[i] = '0'
+func (d decimal) incremented() decimal {
+	digits := append(append(append(make([]byte, 0, 40), '0'), d.whole...), d.fraction...)
+	i := len(digits) - 1
+	for ; digits[i] == '9'; i-- {
+		digits[i] = '0'
 	}
-	// All the digits were nines.
-	n.digits = append(n.digits, '0')
-	n.digits[0] = '1'
-	n.point++
-	return n
+	digits[i]++
+	if digits[0] == '0' { // no carry reached the extra digit
+		digits = digits[1:]
+	}
+	text, point := string(digits), len(digits)-len(d.fraction)
+	return decimal{text[:point], text[point:]}
 }
 
-// appendPlain writes n in ASCII, without grouping or an exponent.
-func (n number) appendPlain(out []byte) []byte {
-	if n.negative {
-		out = append(out, '-')
+// plainNumber returns a JSON number without its exponent.
+func plainNumber(literal string) string {
+	if !strings.ContainsAny(literal, "eE") {
+		return literal
 	}
-	out = append(out, n.digits[:n.point]...)
-	if n.decimals() > 0 {
-		out = append(append(out, '.'), n.digits[n.point:]...)
+	d, negative := parseDecimal(literal)
+	plain := strings.TrimSuffix(d.whole+"."+d.fraction, ".")
+	if negative {
+		return "-" + plain
 	}
-	return out
+	return plain
 }

@@ -2,6 +2,7 @@ package format_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os/exec"
 	"strings"
@@ -28,7 +29,7 @@ func TestValue(t *testing.T) {
 		"lots":     {`0.005`: "0.01", `-0.005`: "-0.01", `0.004`: "0.004", `-4.0e-3`: "-0.0040", `0.000`: "0.00", `1e-20`: "0.00000000000000000001", `-1e-400`: "0.00"},
 		"price":    {`1.08510`: "1.08510", `1.0851000000000002`: "1.08510000", `151`: "151", `0.0000000031`: "0.0000000031", `15e-1`: "1.5"},
 		"time":     {`1788486400`: "1:46:40 AM", `1.7884864e12`: "1:46:40 AM", `0`: "", `"soon"`: "soon"},
-		"datetime": {`"1788486400"`: "Sep 4, 2026, 1:46:40 AM", `1.7884864009e9`: "Sep 4, 2026, 1:46:40 AM", `0.0`: "", `-1`: "Dec 31, 1969, 11:59:59 PM", `1788486400999`: "Sep 4, 2026, 1:46:40 AM", `1788486400000000`: "1788486400000000", `-1e30`: "-1e30"},
+		"datetime": {`"1788486400"`: "Sep 4, 2026, 1:46:40 AM", `1.7884864009e9`: "Sep 4, 2026, 1:46:40 AM", `0.0`: "", `-60000000000`: "Sep 3, 68, 1:20:00 PM", `253402214399`: "Dec 30, 9999, 11:59:59 PM", `-1`: "Dec 31, 1969, 11:59:59 PM", `1788486400999`: "Sep 4, 2026, 1:46:40 AM", `1788486400000000`: "1788486400000000", `-1e30`: "-1e30"},
 		"login":    {`9007199254740993123456`: "9007199254740993123456", `1e6`: "1000000", `1001.0`: "1001", `"007"`: "007", `1.50`: "1.50"},
 		"boolean":  {`1`: "Yes", `0`: "No", `true`: "Yes", `"0"`: "No", `2`: "2", `null`: ""},
 		"enabled":  {`1`: "Enabled", `false`: "Disabled"},
@@ -182,6 +183,14 @@ func TestEveryLocale(t *testing.T) {
 		for _, cell := range views[0][0].Rows[0] {
 			require.NotRegexp(t, `[¤{}|]`, cell.Text, id)
 		}
+	}
+}
+
+// JSON and HTML take formatted figures as they are, which relies on this.
+func TestLocaleDataNeedsNoEscapes(t *testing.T) {
+	for i := range cldr.Count {
+		l := cldr.At(i)
+		assert.NotRegexp(t, `[\x00-\x1f"\\<>&\x{2028}\x{2029}]`, fmt.Sprint(*l, *l.Numbers, *l.Latin, *l.Dates), l.ID)
 	}
 }
 

@@ -127,8 +127,11 @@ func (h *htmlWriter) cell(tag string, s *sheet, row, col int) {
 		h.markup("<", tag, ">")
 	}
 
-	// CLDR's patterns for numbers and times expect the direction of the locale.
-	if _, isFigure := figure(s.value(row, col)); isFigure && c.class >= classTime {
+	// A figure is not isolated, because CLDR's patterns expect the locale's direction.
+	v := s.value(row, col)
+	if c.needsNoEscapes(v) && !s.f.locale.RightToLeft {
+		_, _ = h.out.Write(h.text)
+	} else if _, isFigure := figure(v); isFigure && c.class >= classTime {
 		h.figure(s, col, "<bdi>", "</bdi>")
 	} else if len(h.text) > 0 {
 		h.isolated(string(h.text))

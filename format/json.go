@@ -12,7 +12,7 @@ import (
 // extended buffer. It writes straight from the blocks, so it is several times
 // faster than marshalling the view. Like encoding/json, it escapes <, > and &.
 func (f *Formatter) AppendJSON(dst []byte, list blocks.List) []byte {
-	w := jsonWriter{Writer: jx.Writer{Buf: append(dst, '[')}, text: make([]byte, 0, 64)}
+	w := jsonWriter{Writer: jx.Writer{Buf: append(dst, '[')}}
 	for s := range f.sheets(list) {
 		w.block(s)
 	}
@@ -24,7 +24,7 @@ func (f *Formatter) AppendJSON(dst []byte, list blocks.List) []byte {
 // takes back the last one.
 type jsonWriter struct {
 	jx.Writer
-	text []byte // the cell that is being written
+	text []byte // a cell that is being escaped
 }
 
 func (w *jsonWriter) raw(syntax string) { w.Buf = append(w.Buf, syntax...) }
@@ -76,16 +76,21 @@ func (w *jsonWriter) label(c *column) {
 }
 
 // cellText writes a cell's text as a string.
-func (w *jsonWriter) cellText(s *sheet, row, col int) (tone Tone) {
-	w.text, tone = s.appendCell(w.text[:0], row, col)
+func (w *jsonWriter) cellText(s *sheet, row, col int) Tone {
+	v, start := s.value(row, col), len(w.Buf)
+	out, tone := s.appendValue(append(w.Buf, '"'), v, row, col)
+	if s.columns[col].needsNoEscapes(v) {
+		w.Buf = append(out, '"')
+		return tone
+	}
+	w.text, w.Buf = append(w.text[:0], out[start+1:]...), out[:start]
 	w.ByteStrEscape(w.text)
 	return tone
 }
 
 func (w *jsonWriter) tone(tone Tone) {
-	if tone != "" {
-		w.member(`,"tone":`, string(tone))
-	}
+	w.flag(`,"tone":"`+string(TonePositive)+`"`, tone == TonePositive)
+	w.flag(`,"tone":"`+string(ToneNegative)+`"`, tone == ToneNegative)
 }
 
 func (w *jsonWriter) table(s *sheet) {

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/text/language"
@@ -15,10 +16,14 @@ type locale struct {
 	number, percent, money numberPattern
 	time, dateTime         datePattern
 	words                  map[string]string // nil if we have no translation
+
+	// moneyStyles caches a *numberStyle by ISO code. Other codes come from the
+	// server in any number, so they are not kept.
+	moneyStyles sync.Map
 }
 
-// compiled holds each locale from its first use on, with its own digits and
-// with Latin ones. Tags come from requests, so they are not the key.
+// compiled caches each locale, once with its own digits and once with Latin ones.
+// It is not keyed by tag, because tags come from requests in any number.
 var compiled [cldr.Count][2]atomic.Pointer[locale]
 
 func loadLocale(tag language.Tag) *locale {

@@ -26,16 +26,10 @@ const (
 	plusSign
 )
 
-// An affix is the text on one side of the digits, split at the currency symbol.
-type affix struct {
-	before, after string
-	hasSymbol     bool
-}
-
 // A numberPattern is a compiled CLDR pattern such as "¤#,##0.00;¤-#,##0.00".
 type numberPattern struct {
-	prefix, suffix     [3]affix // by sign
-	primary, secondary int      // digits in the last group, and in the others
+	prefix, suffix     [3]string // by sign; ¤ stands for the currency symbol
+	primary, secondary int       // digits in the last group, and in the others
 	minGrouping        int
 	decimal, group     string
 	zero               rune
@@ -65,12 +59,8 @@ func compileNumber(pattern string, n *cldr.Numbers) numberPattern {
 		if gap, _, ok := strings.Cut(suffix, "%"); ok && !strings.ContainsFunc(gap, unicode.IsSpace) {
 			suffix = " " + suffix // the module's page writes "415.01 %"
 		}
-		compile := func(text string) (a affix) {
-			text = strings.ReplaceAll(strings.ReplaceAll(text, "-", form.symbol), "%", n.Percent)
-			a.before, a.after, a.hasSymbol = strings.Cut(text, "¤")
-			return a
-		}
-		p.prefix[s], p.suffix[s] = compile(prefix), compile(suffix)
+		expand := strings.NewReplacer("-", form.symbol, "%", n.Percent)
+		p.prefix[s], p.suffix[s] = expand.Replace(prefix), expand.Replace(suffix)
 	}
 	return p
 }
@@ -94,9 +84,8 @@ type numberStyle struct {
 	// a cent. Otherwise such a value keeps its decimals, so as not to read as zero.
 	roundsToZero bool
 
-	symbol string
-	// Whether the symbol needs a space where it comes before or after a digit.
-	spaceAsPrefix, spaceAsSuffix bool
+	symbol       string // of the currency; it is already in the pattern's prefix or suffix
+	symbolAsSent bool   // it is a code that CLDR does not know
 }
 
 // fixedStyle always rounds to the given decimals.
@@ -106,27 +95,49 @@ func fixedStyle(p *numberPattern, decimals int) numberStyle {
 
 // moneyStyle returns the style for a currency code, which may be empty.
 func (l *locale) moneyStyle(code string) numberStyle {
+	if style, ok := l.moneyStyles.Load(code); ok {
+		return *style.(*numberStyle)
+	}
 	code = strings.TrimSpace(code)
 	if code == "" || len(code) > maxCodeLength {
 		return numberStyle{numberPattern: &l.number, minDecimals: 2, maxDecimals: maxDecimals}
 	}
-	c, ok := l.Currency(strings.ToUpper(code))
+	upper := strings.ToUpper(code)
+	c, ok := l.Currency(upper)
 	if !ok || isMinorUnit(code) {
 		return numberStyle{
-			numberPattern: &l.money, minDecimals: 2, maxDecimals: maxDecimals,
-			symbol: code, spaceAsPrefix: true, spaceAsSuffix: true,
+			numberPattern: l.money.withSymbol(code, true, true), minDecimals: 2, maxDecimals: maxDecimals,
+			symbol: code, symbolAsSent: true,
 		}
 	}
-	style := fixedStyle(&l.money, c.Digits)
-	if c.Pattern != "" || c.Decimal != "" {
-		own := compileMoney(cmp.Or(c.Pattern, l.numbers.MoneyPattern), l.numbers)
-		own.decimal = cmp.Or(c.Decimal, own.decimal)
-		style.numberPattern = &own
+
+	pattern := l.money
+	if c.Pattern != "" {
+		pattern = compileMoney(c.Pattern, l.numbers)
 	}
+	pattern.decimal = cmp.Or(c.Decimal, pattern.decimal)
 	first, _ := utf8.DecodeRuneInString(c.Symbol)
 	last, _ := utf8.DecodeLastRuneInString(c.Symbol)
-	style.symbol, style.spaceAsPrefix, style.spaceAsSuffix = c.Symbol, needsSpace(last), needsSpace(first)
+	style := fixedStyle(pattern.withSymbol(c.Symbol, needsSpace(first), needsSpace(last)), c.Digits)
+	style.symbol = c.Symbol
+	l.moneyStyles.Store(strings.Clone(upper), &style)
 	return style
+}
+
+// withSymbol puts a currency symbol into the pattern. The flags say on which side
+// the symbol needs a space, if a digit would touch it there.
+func (p numberPattern) withSymbol(symbol string, spaceBefore, spaceAfter bool) *numberPattern {
+	for sign := range p.prefix {
+		prefix, suffix := p.prefix[sign], p.suffix[sign]
+		if spaceAfter && strings.HasSuffix(prefix, "¤") {
+			prefix += currencySpace
+		}
+		if spaceBefore && strings.HasPrefix(suffix, "¤") {
+			suffix = currencySpace + suffix
+		}
+		p.prefix[sign], p.suffix[sign] = strings.Replace(prefix, "¤", symbol, 1), strings.Replace(suffix, "¤", symbol, 1)
+	}
+	return &p
 }
 
 // isMinorUnit reports whether a code has two capitals and a small letter. That is
@@ -137,67 +148,72 @@ func isMinorUnit(code string) bool {
 
 func needsSpace(r rune) bool { return !unicode.IsSymbol(r) && !unicode.Is(unicode.Z, r) }
 
+// round returns the digits to show, and how many decimals to pad them to.
+func (s *numberStyle) round(sent decimal) (shown decimal, decimals int) {
+	shown = sent.rounded(s.maxDecimals)
+	if !s.roundsToZero && shown.isZero() {
+		if small := sent.rounded(maxDigits); !small.isZero() {
+			return small, len(small.fraction)
+		}
+	}
+	for len(shown.fraction) > s.minDecimals && shown.fraction[len(shown.fraction)-1] == '0' {
+		shown.fraction = shown.fraction[:len(shown.fraction)-1]
+	}
+	return shown, max(len(shown.fraction), s.minDecimals)
+}
+
 // append writes a JSON number, and returns the sign that it was given. A
 // positive number gets one only if signed is set, and zero never does.
 func (s *numberStyle) append(out []byte, literal string, signed bool) ([]byte, sign) {
-	var buf [40]byte
-	n := parseNumber(buf[:], literal)
-	if s.roundsToZero || !n.roundsToZero(s.maxDecimals) || n.roundsToZero(maxDigits) {
-		n = n.rounded(s.minDecimals, s.maxDecimals)
-	} else {
-		sent := min(n.decimals(), maxDigits)
-		n = n.rounded(sent, sent)
-	}
+	d, negative := parseDecimal(literal)
+	d, decimals := s.round(d)
 	sign := noSign
-	if n.negative {
+	switch {
+	case d.isZero():
+	case negative:
 		sign = minusSign
-	} else if signed && !allZero(n.digits) {
+	case signed:
 		sign = plusSign
 	}
 
-	prefix, suffix := &s.prefix[sign], &s.suffix[sign]
-	out = prefix.append(out, s.symbol)
-	if s.spaceAsPrefix && prefix.hasSymbol && prefix.after == "" {
-		out = append(out, currencySpace...)
+	out = appendShort(out, s.prefix[sign])
+	whole := d.whole
+	if len(whole) >= s.primary+s.minGrouping {
+		size := len(whole) - s.primary // of the first group
+		for size > s.secondary {
+			size -= s.secondary
+		}
+		for ; len(whole) > s.primary; size = s.secondary {
+			out = appendShort(appendDigits(out, whole[:size], s.zero), s.group)
+			whole = whole[size:]
+		}
 	}
-	out = s.appendGrouped(out, n.digits[:n.point])
-	if n.decimals() > 0 {
-		out = appendDigits(append(out, s.decimal...), n.digits[n.point:], s.zero)
+	out = appendDigits(out, whole, s.zero)
+	if decimals > 0 {
+		out = appendDigits(appendShort(out, s.decimal), d.fraction, s.zero)
+		for range decimals - len(d.fraction) {
+			out = utf8.AppendRune(out, s.zero)
+		}
 	}
-	if s.spaceAsSuffix && suffix.hasSymbol && suffix.before == "" {
-		out = append(out, currencySpace...)
-	}
-	return suffix.append(out, s.symbol), sign
+	return appendShort(out, s.suffix[sign]), sign
 }
 
-func (a *affix) append(out []byte, symbol string) []byte {
-	if a.before != "" {
-		out = append(out, a.before...)
-	}
-	if a.hasSymbol {
-		out = append(append(out, symbol...), a.after...)
+// appendShort is faster than append for the one to three bytes of a sign or a separator.
+func appendShort(out []byte, text string) []byte {
+	for i := range len(text) {
+		out = append(out, text[i])
 	}
 	return out
 }
 
-func (p *numberPattern) appendGrouped(out, whole []byte) []byte {
-	if len(whole) >= p.primary+p.minGrouping {
-		size := (len(whole)-p.primary-1)%p.secondary + 1
-		for ; len(whole) > p.primary; size = p.secondary {
-			out = append(appendDigits(out, whole[:size], p.zero), p.group...)
-			whole = whole[size:]
-		}
-	}
-	return appendDigits(out, whole, p.zero)
-}
-
 // appendDigits writes ASCII digits in the script whose zero is given.
-func appendDigits(out, digits []byte, zero rune) []byte {
-	if zero == '0' {
-		return append(out, digits...)
-	}
-	for _, c := range digits {
-		out = utf8.AppendRune(out, zero+rune(c-'0'))
+func appendDigits(out []byte, digits string, zero rune) []byte {
+	for i := range len(digits) {
+		if zero == '0' {
+			out = append(out, digits[i])
+		} else {
+			out = utf8.AppendRune(out, zero+rune(digits[i]-'0'))
+		}
 	}
 	return out
 }

@@ -105,8 +105,8 @@ func sentPrecision(v blocks.Value) precision {
 	if !ok {
 		return precision{}
 	}
-	var buf [40]byte
-	return precision{digits: int8(min(parseNumber(buf[:], literal).decimals(), maxDecimals))}
+	d, _ := parseDecimal(literal)
+	return precision{digits: int8(min(len(d.fraction), maxDecimals))}
 }
 
 // magnitude returns v as a float, or NaN if it is not a number. Floats only order

@@ -22,6 +22,13 @@ function icu(locale, { format, value, currency, signed, digits, tz }) {
   // Intl refuses a code such as USDT, so ZZZ holds its place.
   const code = listed.includes(currency) ? currency : "ZZZ";
   if (currency) Object.assign(options, { style: "currency", currency: code });
+  // Our own rule: without a known precision, a value that would round to zero keeps its decimals.
+  const isZero = (decimals) => !/[1-9]/.test(Intl.NumberFormat("en", { maximumFractionDigits: decimals }).format(value));
+  if (format !== "price" && !listed.includes(currency) && isZero(most) && !isZero(20)) {
+    const [mantissa, exponent = 0] = value.split("e");
+    const sent = Math.min((mantissa.split(".")[1] ?? "").length - exponent, 20);
+    Object.assign(options, { minimumFractionDigits: sent, maximumFractionDigits: sent });
+  }
   return Intl.NumberFormat(locale, options).format(value).replace("ZZZ", currency);
 }
 
