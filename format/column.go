@@ -33,7 +33,8 @@ type column struct {
 	signed   bool
 
 	style     numberStyle
-	styleCode string // for money, the currency that style is for
+	styleCode string    // for money, the currency that style is for
+	words     [4]string // caches the words for the usual codes, 0 to 3
 }
 
 func (c *column) init(f *Formatter, field *blocks.Field) {
@@ -99,7 +100,7 @@ func (c *column) append(out []byte, v blocks.Value) ([]byte, Tone) {
 	case classText:
 		return append(out, v.String()...), ""
 	case classCode:
-		return append(out, cmp.Or(c.f.codeWord(c.format, v), v.String())...), ""
+		return append(out, c.word(v)...), ""
 	case classLogin:
 		return appendLogin(out, v), ""
 	}
@@ -112,6 +113,19 @@ func (c *column) append(out []byte, v blocks.Value) ([]byte, Tone) {
 	}
 	out, sign := c.style.append(out, literal, c.signed)
 	return out, c.tone(sign)
+}
+
+// word returns the word for a code, or else the code as it was sent.
+func (c *column) word(v blocks.Value) string {
+	code := v.String()
+	if len(code) != 1 || int(code[0]-'0') >= len(c.words) {
+		return cmp.Or(c.f.codeWord(c.format, v), code)
+	}
+	cached := &c.words[code[0]-'0']
+	if *cached == "" {
+		*cached = cmp.Or(c.f.codeWord(c.format, v), code)
+	}
+	return *cached
 }
 
 // needsNoEscapes reports whether v, which the column has just formatted, came out

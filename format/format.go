@@ -46,7 +46,7 @@ type Options struct {
 	Translations map[string]string
 
 	// Width is the number of terminal columns that [Formatter.WriteText] may
-	// fill. Zero means any number.
+	// fill. Zero means no limit.
 	Width int
 
 	// Color lets [Formatter.WriteText] use ANSI colours.

@@ -16,12 +16,12 @@ func (f *Formatter) AppendJSON(dst []byte, list blocks.List) []byte {
 	for s := range f.sheets(list) {
 		w.block(s)
 	}
-	w.end(']')
+	w.endArray()
 	return w.Buf
 }
 
-// A jsonWriter puts a comma after every element of an array. The method end
-// takes back the last one.
+// A jsonWriter puts a comma after every element of an array. The method
+// endArray takes back the last one.
 type jsonWriter struct {
 	jx.Writer
 	text []byte // a cell that is being escaped
@@ -42,11 +42,11 @@ func (w *jsonWriter) flag(syntax string, set bool) {
 	}
 }
 
-func (w *jsonWriter) end(bracket byte) {
+func (w *jsonWriter) endArray() {
 	if last := len(w.Buf) - 1; w.Buf[last] == ',' {
 		w.Buf = w.Buf[:last]
 	}
-	w.Buf = append(w.Buf, bracket)
+	w.Buf = append(w.Buf, ']')
 }
 
 func (w *jsonWriter) block(s *sheet) {
@@ -65,7 +65,7 @@ func (w *jsonWriter) block(s *sheet) {
 	case TypeSeries:
 		w.series(s)
 	}
-	w.end(']')
+	w.endArray()
 	w.raw(`},`)
 }
 
@@ -75,22 +75,36 @@ func (w *jsonWriter) label(c *column) {
 	w.member(`,"label":`, c.Label)
 }
 
-// cellText writes a cell's text as a string.
-func (w *jsonWriter) cellText(s *sheet, row, col int) Tone {
-	v, start := s.value(row, col), len(w.Buf)
-	out, tone := s.appendValue(append(w.Buf, '"'), v, row, col)
-	if s.columns[col].needsNoEscapes(v) {
-		w.Buf = append(out, '"')
-		return tone
+// appendCell appends a cell's text as a string, and then its tone if withTone is
+// set. Cells are most of the output, so this works on a local slice.
+func (w *jsonWriter) appendCell(out []byte, s *sheet, row, col int, withTone bool) []byte {
+	v, start := s.value(row, col), len(out)
+	out, tone := s.appendValue(append(out, '"'), v, row, col)
+	if s.columns[col].needsNoEscapes(v) || isPlainText(out[start+1:]) {
+		out = append(out, '"')
+	} else {
+		w.text = append(w.text[:0], out[start+1:]...)
+		w.Buf = out[:start]
+		w.ByteStrEscape(w.text)
+		out = w.Buf
 	}
-	w.text, w.Buf = append(w.text[:0], out[start+1:]...), out[:start]
-	w.ByteStrEscape(w.text)
-	return tone
+	switch {
+	case !withTone || tone == "":
+		return out
+	case tone == TonePositive:
+		return append(out, `,"tone":"`+TonePositive+`"`...)
+	}
+	return append(out, `,"tone":"`+ToneNegative+`"`...)
 }
 
-func (w *jsonWriter) tone(tone Tone) {
-	w.flag(`,"tone":"`+string(TonePositive)+`"`, tone == TonePositive)
-	w.flag(`,"tone":"`+string(ToneNegative)+`"`, tone == ToneNegative)
+// isPlainText reports whether text has only spaces and ASCII letters, as symbols and most words do.
+func isPlainText(text []byte) bool {
+	for _, b := range text {
+		if (b < 'a' || b > 'z') && (b < 'A' || b > 'Z') && b != ' ' {
+			return false
+		}
+	}
+	return true
 }
 
 func (w *jsonWriter) table(s *sheet) {
@@ -102,16 +116,16 @@ func (w *jsonWriter) table(s *sheet) {
 		w.flag(`,"monospace":true`, c.Monospace)
 		w.raw(`},`)
 	}
-	w.end(']')
+	w.endArray()
 	w.raw(`,"rows":[`)
 	for row := range s.height {
 		w.raw(`[`)
+		out := w.Buf
 		for col := range s.columns {
-			w.raw(`{"text":`)
-			w.tone(w.cellText(s, row, col))
-			w.raw(`},`)
+			out = append(w.appendCell(append(out, `{"text":`...), s, row, col, true), `},`...)
 		}
-		w.end(']')
+		w.Buf = out
+		w.endArray()
 		w.raw(`,`)
 	}
 }
@@ -121,7 +135,7 @@ func (w *jsonWriter) metrics(s *sheet) {
 	for col := range s.columns {
 		w.label(&s.columns[col])
 		w.raw(`,"text":`)
-		w.tone(w.cellText(s, 0, col))
+		w.Buf = w.appendCell(w.Buf, s, 0, col, true)
 		w.flag(`,"monospace":true`, s.columns[col].Monospace)
 		w.raw(`},`)
 	}
@@ -138,7 +152,7 @@ func (w *jsonWriter) series(s *sheet) {
 		w.label(&s.columns[col])
 		w.raw(`},`)
 	}
-	w.end(']')
+	w.endArray()
 	w.raw(`,"points":[`)
 	for row := range s.height {
 		w.raw(`{"x":`)
@@ -147,7 +161,7 @@ func (w *jsonWriter) series(s *sheet) {
 		for col := 1; col < len(s.columns); col++ {
 			w.coordinate(s, row, col)
 		}
-		w.end(']')
+		w.endArray()
 		w.raw(`},`)
 	}
 }
@@ -167,6 +181,6 @@ func (w *jsonWriter) coordinate(s *sheet, row, col int) {
 		w.Null()
 	}
 	w.raw(`,"text":`)
-	w.cellText(s, row, col)
+	w.Buf = w.appendCell(w.Buf, s, row, col, false)
 	w.raw(`},`)
 }

@@ -57,7 +57,8 @@ func (m *markdownWriter) separate() {
 }
 
 func (m *markdownWriter) paragraph(emphasis, text string) {
-	if text = strings.TrimSpace(escapeMarkdown(text)); text != "" {
+	text = strings.TrimSpace(escapeMarkdown(text))
+	if text != "" {
 		m.separate()
 		m.markup(emphasis, text, emphasis, "\n")
 	}

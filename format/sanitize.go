@@ -32,7 +32,8 @@ func safeRune(r rune) rune {
 // oneLine is Sanitize for text that must not leave its place in a layout.
 func oneLine(text string) string {
 	return strings.Map(func(r rune) rune {
-		if r = safeRune(r); r == '\n' || r == '\t' {
+		r = safeRune(r)
+		if r == '\n' || r == '\t' {
 			return ' '
 		}
 		return r

@@ -77,7 +77,7 @@ type span struct {
 	text    string
 	style   style
 	width   int
-	isolate bool // it has text that would reorder its neighbours
+	isolate bool // it has right-to-left text, which would reorder the cells beside it
 }
 
 func newSpan(text string, s style) span {
@@ -122,6 +122,7 @@ func isPrintableASCII(text string) bool {
 	return true
 }
 
+// reorders reports whether r is laid out from right to left, or is an Arabic digit.
 func reorders(r rune) bool {
 	if r < '\u0590' { // where Hebrew, the first such script, begins
 		return false
@@ -162,10 +163,11 @@ func (s span) wrap(width int) []span {
 	return lines
 }
 
-// A terminal collects lines. Its writer keeps the first error.
+// A terminal builds the output line by line. It ignores write errors, because out
+// keeps the first for Flush.
 type terminal struct {
 	out   *bufio.Writer
-	width int // zero for any
+	width int // zero means unlimited
 	color bool
 	line  []byte
 }

@@ -12,8 +12,8 @@ const (
 	minWrap = 32
 	// dateWidth is enough for a date with its time in most locales.
 	dateWidth = 26
-	// maxPadding is the widest cell that others are padded to when there is no
-	// window to wrap to, so that one long text does not multiply the output.
+	// maxPadding is the most that a cell is padded to when the width is unlimited.
+	// Otherwise one long text would be matched by spaces in every other row.
 	maxPadding = 120
 )
 
@@ -111,10 +111,10 @@ func (g *grid) panels() [][]int {
 	}
 	fits := g.totalWidth(limit) <= window
 
-	// The first column is repeated if that breaks no figure and no date.
+	// Each panel repeats the first column, unless a figure or a date would then have to wrap.
 	var lead []int
-	room := window
-	if rest := window - g.widthWithin(0, limit) - gap; !fits && len(columns) > 1 &&
+	room, rest := window, window-g.widthWithin(0, limit)-gap
+	if !fits && len(columns) > 1 &&
 		!slices.ContainsFunc(columns[1:], func(col int) bool { return g.widthWithin(col, dateWidth) > rest }) {
 		g.widths[0] = g.widthWithin(0, limit)
 		lead, columns, room = columns[:1], columns[1:], rest
@@ -133,7 +133,7 @@ func (g *grid) panels() [][]int {
 	return panels
 }
 
-// widthWithin is a column's width if text, but no figure, is wrapped at limit.
+// widthWithin returns a column's width when text wraps at limit. Figures do not wrap.
 func (g *grid) widthWithin(col, limit int) int {
 	if g.aligns[col] == AlignEnd {
 		return g.widths[col]

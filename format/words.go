@@ -23,7 +23,7 @@ var loadedWords sync.Map
 func wordsFor(id string) map[string]string {
 	name, rest, _ := strings.Cut(id, "-")
 	if subtag, _, _ := strings.Cut(rest, "-"); len(subtag) == len("Hant") && subtag != "Hans" {
-		name += "-" + subtag // another script is another translation
+		name += "-" + subtag // each script has its own file
 	}
 	if words, ok := loadedWords.Load(name); ok {
 		return words.(map[string]string)

@@ -20,11 +20,11 @@ const demoCurrency = "USD"
 
 type askCmd struct {
 	Question []string `arg:"" help:"What to ask. Piped text is added to it, and - alone reads it from standard input."`
-	talkFlags
+	dialogFlags
 }
 
-// talkFlags are the flags that ask and chat share.
-type talkFlags struct {
+// dialogFlags are the flags that ask and chat share.
+type dialogFlags struct {
 	Conversation string `placeholder:"ID" help:"Go on with this conversation, not a new one."`
 	Output       string `enum:"text,jsonl" default:"text" help:"text, or jsonl for one event a line."`
 	viewerFlags
@@ -43,23 +43,23 @@ func (c *askCmd) Run(ctx context.Context, e *env) error {
 	if strings.TrimSpace(question) == "" {
 		return usagef("the question is empty")
 	}
-	t, err := c.talk(ctx, e)
+	d, err := c.openDialog(ctx, e)
 	if err != nil {
 		return err
 	}
-	defer t.close()
-	return t.ask(ctx, question)
+	defer d.close()
+	return d.ask(ctx, question)
 }
 
-// A talk is one conversation, shown on standard output.
-type talk struct {
+// A dialog is one conversation, shown on standard output.
+type dialog struct {
 	*session
 	env            *env
 	printer        printer
 	conversationID string // empty until the first question
 }
 
-func (f talkFlags) talk(ctx context.Context, e *env) (*talk, error) {
+func (f dialogFlags) openDialog(ctx context.Context, e *env) (*dialog, error) {
 	v, err := f.viewer(e)
 	if err != nil {
 		return nil, err
@@ -71,26 +71,26 @@ func (f talkFlags) talk(ctx context.Context, e *env) (*talk, error) {
 	if s.mock != nil {
 		v.setDefaultCurrency(demoCurrency)
 	}
-	t := &talk{session: s, env: e, printer: &textPrinter{viewer: v}, conversationID: f.Conversation}
+	d := &dialog{session: s, env: e, printer: &textPrinter{viewer: v}, conversationID: f.Conversation}
 	if f.Output == "jsonl" {
-		t.printer = &linePrinter{out: e.stdout, mock: s.mock != nil}
+		d.printer = &linePrinter{out: e.stdout, mock: s.mock != nil}
 	}
-	return t, nil
+	return d, nil
 }
 
 // ask shows one answer. If ctx ends first, it cancels the run.
-func (t *talk) ask(ctx context.Context, question string) error {
+func (d *dialog) ask(ctx context.Context, question string) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if t.conversationID == "" {
-		conversation, err := t.Chat.CreateConversation(ctx, aichat.CreateConversationParams{})
+	if d.conversationID == "" {
+		conversation, err := d.Chat.CreateConversation(ctx, aichat.CreateConversationParams{})
 		if err != nil {
 			return err
 		}
-		t.conversationID = conversation.ID
-		if t.mock == nil {
-			t.env.statusf("conversation %s", conversation.ID)
+		d.conversationID = conversation.ID
+		if d.mock == nil {
+			d.env.statusf("conversation %s", conversation.ID)
 		}
 	}
 
@@ -98,27 +98,27 @@ func (t *talk) ask(ctx context.Context, question string) error {
 	sendCtx, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(cancelGrace, giveUp) })()
-	stream, err := t.Chat.Ask(sendCtx, aichat.SendMessageParams{ConversationID: t.conversationID, Content: question})
+	stream, err := d.Chat.Ask(sendCtx, aichat.SendMessageParams{ConversationID: d.conversationID, Content: question})
 	if errors.Is(err, aichat.ErrOutcomeUnknown) {
-		return fmt.Errorf("%w; a run may be going in conversation %s", err, t.conversationID)
+		return fmt.Errorf("%w; a run may be going in conversation %s", err, d.conversationID)
 	}
 	if err != nil {
 		return err
 	}
 	defer stream.Close()
 
-	err = abandonAfter(ctx, writeGrace, func() error { return t.show(ctx, stream) })
+	err = abandonAfter(ctx, writeGrace, func() error { return d.show(ctx, stream) })
 	if err != nil && ctx.Err() != nil {
 		return cancelRun(ctx, stream)
 	}
 	return err
 }
 
-func (t *talk) show(ctx context.Context, stream *aichat.Stream) error {
-	defer t.printer.endLine()
+func (d *dialog) show(ctx context.Context, stream *aichat.Stream) error {
+	defer d.printer.endLine()
 	for event, err := range stream.Events(ctx) {
 		if err == nil {
-			err = t.printer.event(event)
+			err = d.printer.event(event)
 		}
 		if err != nil {
 			return err
@@ -128,7 +128,7 @@ func (t *talk) show(ctx context.Context, stream *aichat.Stream) error {
 	if err != nil {
 		return err
 	}
-	return t.printer.result(run)
+	return d.printer.result(run)
 }
 
 func cancelRun(ctx context.Context, stream *aichat.Stream) error {

@@ -22,24 +22,24 @@ const (
 	pasteGap = 50 * time.Millisecond
 )
 
-type chatCmd struct{ talkFlags }
+type chatCmd struct{ dialogFlags }
 
 // Run asks the questions on standard input, in one conversation.
 func (c *chatCmd) Run(ctx context.Context, e *env) error {
-	t, err := c.talk(ctx, e)
+	d, err := c.openDialog(ctx, e)
 	if err != nil {
 		return err
 	}
-	defer t.close()
+	defer d.close()
 	if file, ok := e.stdin.(*os.File); ok && isTerminal(file) {
-		return t.askTyped(ctx, newKeyboard(file))
+		return d.askTyped(ctx, newKeyboard(file))
 	}
-	return t.askLines(ctx, e.stdin)
+	return d.askLines(ctx, e.stdin)
 }
 
 // askLines asks each line of a file or a pipe. It stops at the first failure,
 // because a question may build on the one before.
-func (t *talk) askLines(ctx context.Context, r io.Reader) error {
+func (d *dialog) askLines(ctx context.Context, r io.Reader) error {
 	lines := bufio.NewScanner(transform.NewReader(r, utf.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxQuestion)
 	for {
@@ -54,7 +54,7 @@ func (t *talk) askLines(ctx context.Context, r io.Reader) error {
 			return context.Cause(ctx)
 		}
 		if question := strings.TrimSpace(lines.Text()); question != "" {
-			if err := t.ask(ctx, question); err != nil {
+			if err := d.ask(ctx, question); err != nil {
 				return err
 			}
 		}
@@ -63,19 +63,19 @@ func (t *talk) askLines(ctx context.Context, r io.Reader) error {
 
 // askTyped asks what a person types or pastes. During an answer, Ctrl-C cancels
 // only that answer.
-func (t *talk) askTyped(ctx context.Context, k *keyboard) error {
-	t.env.statusf("type a question; Ctrl-C stops an answer, and Ctrl-D leaves")
+func (d *dialog) askTyped(ctx context.Context, k *keyboard) error {
+	d.env.statusf("type a question; Ctrl-C stops an answer, and Ctrl-D leaves")
 	for ctx.Err() == nil {
-		fmt.Fprint(t.env.stderr, "\n> ")
+		fmt.Fprint(d.env.stderr, "\n> ")
 		question, err := k.readQuestion(ctx)
 		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err == nil && question != "" {
-			err = catchInterrupt(ctx, func(ctx context.Context) error { return t.ask(ctx, question) })
+			err = catchInterrupt(ctx, func(ctx context.Context) error { return d.ask(ctx, question) })
 		}
 		if err != nil && !errors.Is(err, context.Canceled) {
-			t.env.statusf("%v", err)
+			d.env.statusf("%v", err)
 		}
 	}
 	return context.Cause(ctx)

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -57,12 +58,14 @@ func hasPipedText(ctx context.Context, e *env, input *bufio.Reader) bool {
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, pipeWait, os.ErrDeadlineExceeded)
 	defer cancel()
-	switch abandonAfter(ctx, 0, func() error { _, err := input.Peek(1); return err }) { //nolint:errorlint // never wrapped
-	case nil:
-		e.statusf("adding the text on standard input to the question")
-		return true
-	case os.ErrDeadlineExceeded:
+	err := abandonAfter(ctx, 0, func() error {
+		_, err := input.Peek(1)
+		return err
+	})
+	if errors.Is(err, os.ErrDeadlineExceeded) {
 		e.statusf(`standard input is idle, so the question goes without it; end the question with "-" to wait for it`)
+	} else if err == nil {
+		e.statusf("adding the text on standard input to the question")
 	}
-	return false
+	return err == nil
 }

@@ -42,7 +42,7 @@ func decodeText(data []byte) ([]byte, error) {
 	return data, nil
 }
 
-// syntaxError words err with its place in data, or returns nil if it is not about syntax.
+// syntaxError adds the line and column to a JSON syntax error. It returns nil for any other error.
 func syntaxError(data []byte, err error) error {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return fmt.Errorf("%s: not JSON: %w", place(data[:syntax.ByteOffset]), syntax.Err)
@@ -50,7 +50,7 @@ func syntaxError(data []byte, err error) error {
 	return nil
 }
 
-// place names the position that follows the given text.
+// place returns the line and column at the end of the given text.
 func place(before []byte) string {
 	line := before[bytes.LastIndexByte(before, '\n')+1:]
 	return fmt.Sprintf("line %d, column %d", bytes.Count(before, []byte("\n"))+1, utf8.RuneCount(line)+1)

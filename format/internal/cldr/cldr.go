@@ -4,7 +4,7 @@
 // is in the LICENSE file of this directory.
 package cldr
 
-//go:generate go run ./gen
+//go:generate go run github.com/aichat/aichat/internal/tools/cldrgen
 
 import (
 	"slices"
@@ -20,7 +20,7 @@ type Locale struct {
 	Numbers     *Numbers // in the locale's default numbering system
 	Latin       *Numbers // with the digits 0 to 9
 	Dates       *Dates
-	symbols     string // "|USD$|EUR€|": those that differ from defaultSymbols
+	symbols     string // the currency symbols that differ from defaultSymbols, as in "|USD$|EUR€"
 	overrides   []override
 }
 
@@ -40,10 +40,10 @@ type Numbers struct {
 type Dates struct {
 	Time, DateTime string
 	Months         string // twelve abbreviations joined by "|", if a pattern shows them
-	Periods        string // likewise AM and PM, or the flexible day period of each hour
+	Periods        string // AM and PM, or the name of each hour's period of the day, joined by "|"
 }
 
-// override is a locale's own way to write one currency.
+// An override is a locale's special pattern or decimal mark for one currency.
 type override struct{ code, pattern, decimal string }
 
 // A Currency is how a locale writes amounts in one currency.
