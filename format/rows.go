@@ -59,44 +59,51 @@ type precision struct {
 // the given key indexes. It is the row's "digits", or else the caller's for the
 // row's symbol, or else the most decimals that the symbol's prices have.
 func (f *Formatter) pricePrecisions(rows blocks.Rows, prices []int) []precision {
-	digitsIndex, symbolIndex := rows.Index("digits"), rows.Index("symbol")
 	precisions := make([]precision, rows.Len())
-	complete := true
-	for row := range precisions {
+	digitsIndex, given := rows.Index("digits"), 0
+	for row := 0; digitsIndex >= 0 && row < len(precisions); row++ {
 		v := rows.At(row, digitsIndex)
 		if n, ok := v.Int64(); ok && v.Kind() != blocks.KindBool && validDigits(n) {
 			precisions[row] = precision{int8(n), true}
-		} else {
-			complete = false
+			given++
 		}
 	}
-	if complete {
+	if given == len(precisions) {
 		return precisions
 	}
 
-	bySymbol := map[string]precision{}
+	// The rows of one symbol share a precision, which is kept in the first of them.
+	symbolIndex, firstRows := rows.Index("symbol"), map[string]int32{}
+	shared, firstRowOf := make([]precision, len(precisions)), make([]int32, len(precisions))
 	for row := range precisions {
 		symbol := rows.At(row, symbolIndex).String()
-		most := bySymbol[symbol]
-		for _, index := range prices {
-			most.digits = max(most.digits, sentPrecision(rows.At(row, index)).digits)
+		first, seen := firstRows[symbol]
+		if !seen {
+			first = int32(row)
+			firstRows[symbol], shared[first] = first, f.callersPrecision(symbol)
 		}
-		bySymbol[symbol] = most
-	}
-	for symbol := range bySymbol {
-		if symbol == "" || f.opts.PriceDigits == nil {
-			continue
-		}
-		if n, ok := f.opts.PriceDigits(symbol); ok && validDigits(int64(n)) {
-			bySymbol[symbol] = precision{int8(n), true}
+		firstRowOf[row] = first
+		if most := &shared[first]; !most.given {
+			for _, index := range prices {
+				most.digits = max(most.digits, sentPrecision(rows.At(row, index)).digits)
+			}
 		}
 	}
-	for row := range precisions {
+	for row, first := range firstRowOf {
 		if !precisions[row].given {
-			precisions[row] = bySymbol[rows.At(row, symbolIndex).String()]
+			precisions[row] = shared[first]
 		}
 	}
 	return precisions
+}
+
+func (f *Formatter) callersPrecision(symbol string) precision {
+	if symbol != "" && f.opts.PriceDigits != nil {
+		if n, ok := f.opts.PriceDigits(symbol); ok && validDigits(int64(n)) {
+			return precision{int8(n), true}
+		}
+	}
+	return precision{}
 }
 
 // sentPrecision counts a value's decimals, with trailing zeros, up to maxDecimals.
