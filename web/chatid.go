@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/aichat/aichat"
 )
@@ -23,6 +24,8 @@ const (
 	maxSearched = 1000
 	// maxTitleRunes bounds a title that is taken from a question.
 	maxTitleRunes = 60
+	// discardTimeout keeps tidying up from holding back a reply during an outage.
+	discardTimeout = 3 * time.Second
 )
 
 var tagPattern = regexp.MustCompile(` \[chat [0-9a-f]{16}\]$`)
@@ -112,32 +115,36 @@ func (r *request) chooseAmong(ctx context.Context, ids []string) (string, error)
 	return ids[len(ids)-1], nil
 }
 
-// findOrCreateTagged returns the conversation for a question under a made-up
-// chat id, and whether this call created it.
-func (r *request) findOrCreateTagged(ctx context.Context, q *question) (id string, created bool, err error) {
-	id, err = r.findTagged(ctx, q.chatID)
+// findOrCreateTagged returns the conversation for a question under a made-up chat id.
+func (r *request) findOrCreateTagged(ctx context.Context, q *question) (string, error) {
+	id, err := r.findTagged(ctx, q.chatID)
 	if !errors.Is(err, aichat.ErrNotFound) {
-		return id, false, err
+		return id, err
 	}
 	title := fmt.Sprintf("%.*s", maxTitleRunes, strings.Join(strings.Fields(q.text), " "))
 	own, err := r.chat.CreateConversation(ctx, aichat.CreateConversationParams{Title: title + tagFor(q.chatID), AgentID: q.agentID})
 	if err != nil {
-		return "", false, err
+		return "", err
 	}
 	// A copy of this request may have created one at the same time.
 	id, err = r.findTagged(ctx, q.chatID)
-	switch {
-	case errors.Is(err, aichat.ErrNotFound), id == own.ID:
-		return own.ID, true, nil
-	case err == nil:
-		r.discard(ctx, own.ID)
+	if errors.Is(err, aichat.ErrNotFound) || id == own.ID {
+		return own.ID, nil
 	}
-	return id, false, err
+	r.discardIfEmpty(ctx, own.ID)
+	return id, err
 }
 
-// discard deletes a conversation that was created in vain. A failure leaves only an empty one.
-func (r *request) discard(ctx context.Context, conversationID string) {
-	if err := r.chat.DeleteConversation(ctx, conversationID); err != nil {
-		r.handler.options.Logger.WarnContext(ctx, "aichat: an empty conversation could not be deleted", "error", err)
+// discardIfEmpty deletes a conversation that was created for a question which did
+// not get into it. If that fails, a repeat of the question uses the conversation.
+func (r *request) discardIfEmpty(ctx context.Context, conversationID string) {
+	ctx, cancel := context.WithTimeout(ctx, discardTimeout)
+	defer cancel()
+	page, err := r.chat.GetConversation(ctx, aichat.GetConversationParams{ConversationID: conversationID, Limit: 1})
+	if err == nil && len(page.Messages) == 0 && page.ActiveRun == nil {
+		err = r.chat.DeleteConversation(ctx, conversationID)
+	}
+	if err != nil {
+		r.handler.options.Logger.WarnContext(ctx, "aichat: an empty conversation may be left", "error", err)
 	}
 }

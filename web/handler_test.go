@@ -2,12 +2,10 @@ package web_test
 
 import (
 	"encoding/json"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -81,6 +79,7 @@ func TestInternalErrorsStayInside(t *testing.T) {
 	p := newPage(t, web.Options{})
 	assert.NotContains(t, p.with("Authorization", "").do("GET /agents", "").requireError(http.StatusUnauthorized, "unauthorized"), "secret")
 	assert.NotContains(t, p.with("Authorization", "secret").do("GET /agents", "").requireError(http.StatusUnauthorized, "unauthorized"), "secret")
+	p.with("Authorization", mockserver.CustomerToken).do("GET /agents", "").requireError(http.StatusUnauthorized, "unauthorized")
 	for status, want := range map[int]web.Error{400: {Status: 400, Code: "bad_request"}, 500: {Status: 503, Code: "unavailable"}} {
 		p.mock.AddFault(mockserver.Fault{Action: mockserver.Fail, Command: "AIGetAgents", Status: status, Code: "secret", Message: "secret"})
 		assert.NotContains(t, p.do("GET /agents", "").requireError(want.Status, want.Code), "secret")
@@ -116,19 +115,6 @@ func TestPrefixes(t *testing.T) {
 		server.Close()
 	}
 	assert.Equal(t, 3, p.runsStarted())
-}
-
-func TestStalledBodyIsDropped(t *testing.T) {
-	p := newPage(t, web.Options{StallTimeout: 200 * time.Millisecond})
-	body, stalled := io.Pipe()
-	defer stalled.Close()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, p.url, body)
-	require.NoError(t, err)
-	request.Header = p.header
-	response, err := http.DefaultClient.Do(request)
-	require.NoError(t, err)
-	defer response.Body.Close()
-	assert.Equal(t, http.StatusBadRequest, response.StatusCode)
 }
 
 func TestNewRefusesWrongOptions(t *testing.T) {

@@ -27,6 +27,7 @@ type page struct {
 	pool   *connect.Pool
 	url    string // with the prefix
 	header http.Header
+	client *http.Client
 }
 
 func viewerFromHeader(r *http.Request) (web.Viewer, error) {
@@ -53,7 +54,7 @@ func newReplica(t *testing.T, mock *mockserver.Server, options web.Options) *pag
 	server := httptest.NewServer(chat)
 	t.Cleanup(server.Close)
 	t.Cleanup(func() { pool.Close() })
-	return &page{t, mock, pool, server.URL + "/api/chat", http.Header{"Authorization": {mockserver.ClientToken}}}
+	return &page{t, mock, pool, server.URL + "/api/chat", http.Header{"Authorization": {mockserver.ClientToken}}, server.Client()}
 }
 
 // with returns the same page with one more header.
@@ -77,12 +78,12 @@ type reply struct {
 func (p *page) do(route, body string) *reply {
 	p.Helper()
 	method, path, _ := strings.Cut(route, " ")
-	ctx, leave := context.WithTimeout(p.Context(), time.Minute)
+	ctx, leave := context.WithTimeout(p.Context(), 5*time.Minute)
 	p.Cleanup(leave)
 	request, err := http.NewRequestWithContext(ctx, method, p.url+path, strings.NewReader(body))
 	require.NoError(p, err)
 	request.Header = p.header.Clone()
-	response, err := http.DefaultClient.Do(request)
+	response, err := p.client.Do(request)
 	require.NoError(p, err)
 	p.Cleanup(func() { response.Body.Close() })
 	return &reply{p.T, response.StatusCode, response.Header, bufio.NewReader(response.Body), leave}

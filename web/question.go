@@ -26,9 +26,10 @@ type question struct {
 	regenerate      bool
 	replaces        string // the answer that regenerate named, if any
 
-	// earlier are the messages before the question. They are the page's word, so
-	// they only say what the page has seen.
-	earlier []pageMessage
+	// These are the page's word, so they only say what the page has seen. The
+	// module checks that the conversation is the user's own.
+	earlier           []pageMessage // the messages before the question
+	knownConversation string
 }
 
 // A pageMessage is a UIMessage as a page sends it.
@@ -101,7 +102,8 @@ func readQuestion(r *request) (*question, error) {
 	last := messages[len(messages)-1]
 	q := &question{
 		chatID: body.ID, agentID: body.AgentID, id: last.ID, text: last.text(),
-		regenerate: body.Trigger == "regenerate-message", earlier: messages[:len(messages)-1],
+		regenerate: body.Trigger == "regenerate-message",
+		earlier:    messages[:len(messages)-1], knownConversation: conversationIn(messages),
 	}
 	for _, part := range last.Parts {
 		if part.Type == "file" {
@@ -123,12 +125,11 @@ func readQuestion(r *request) (*question, error) {
 	return q, nil
 }
 
-// knownConversation returns the conversation that the page's latest answer came
-// from, or "". The module checks that it is the user's own.
-func (q *question) knownConversation() string {
-	for _, message := range slices.Backward(q.earlier) {
+// conversationIn returns the latest conversation that the messages' metadata names, or "".
+func conversationIn(messages []pageMessage) string {
+	for _, message := range slices.Backward(messages) {
 		var known metadata
-		if message.Role == "assistant" && json.Unmarshal(message.Metadata, &known) == nil && known.ConversationID != "" {
+		if json.Unmarshal(message.Metadata, &known) == nil && known.ConversationID != "" {
 			return known.ConversationID
 		}
 	}
@@ -137,6 +138,12 @@ func (q *question) knownConversation() string {
 
 // follows reports whether the page put q after seeing the given run or its question.
 func (q *question) follows(runID, runQuestion string) bool {
-	return runID == q.replaces || slices.ContainsFunc(q.earlier, func(m pageMessage) bool { return m.ID == runID }) ||
-		len(q.earlier) > 0 && q.earlier[len(q.earlier)-1].Role == "user" && q.earlier[len(q.earlier)-1].text() == runQuestion
+	if runID == q.replaces || slices.ContainsFunc(q.earlier, func(m pageMessage) bool { return m.ID == runID }) {
+		return true
+	}
+	if len(q.earlier) == 0 {
+		return false
+	}
+	previous := &q.earlier[len(q.earlier)-1]
+	return previous.Role == "user" && previous.text() == runQuestion
 }

@@ -33,10 +33,7 @@ type request struct {
 // serveAsViewer signs the request in, and calls serve. An error from serve means
 // that nothing has been written yet.
 func (r *request) serveAsViewer(serve func(*request) error) (err error) {
-	if r.ContentLength != 0 {
-		// The server lifts the deadline once the body has been read.
-		_ = r.control.SetReadDeadline(time.Now().Add(r.handler.options.StallTimeout))
-	}
+	r.allowReads() // the server reads the body even of a request that is refused
 	r.viewer, err = r.handler.viewer(r.Request)
 	if own, ok := errors.AsType[*Error](err); ok {
 		return own
@@ -45,6 +42,9 @@ func (r *request) serveAsViewer(serve func(*request) error) (err error) {
 		return errUnauthorized
 	}
 	r.lease, err = r.handler.pool.Acquire(r.Context(), connect.User{ID: r.viewer.User, Token: r.viewer.Token, Login: r.viewer.Login})
+	if errors.Is(err, aichat.ErrForbidden) || errors.Is(err, aichat.ErrInvalidData) { // the token does not go with the login
+		return errUnauthorized
+	}
 	if err != nil {
 		return err
 	}
@@ -66,6 +66,7 @@ func (r *request) formatter() *format.Formatter {
 
 // readJSON decodes the body into body. An empty body leaves it as it is.
 func readJSON[T any](r *request, body *T) error {
+	r.allowReads()
 	limit := r.handler.options.MaxBodySize
 	data, err := io.ReadAll(http.MaxBytesReader(r.w, r.Body, limit))
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
@@ -99,6 +100,13 @@ func (r *request) queryInt(name string, fallback, low, high int) (int, error) {
 		return 0, badRequest("%q must be a whole number from %d to %d.", name, low, high)
 	}
 	return n, nil
+}
+
+// allowReads sets a deadline for the body, which the server lifts once it has been read.
+func (r *request) allowReads() {
+	if r.ContentLength != 0 {
+		_ = r.control.SetReadDeadline(time.Now().Add(r.handler.options.StallTimeout))
+	}
 }
 
 // allowWrites sets the write deadline, unless a middleware's writer hides the connection.

@@ -51,15 +51,15 @@ func (r *request) start(ctx context.Context, q *question) (stream *aichat.Stream
 			return nil, "", err
 		}
 	}
-	conversationID, created := q.knownConversation(), false
-	if conversationID == "" {
-		if conversationID, created, err = r.findOrCreateTagged(ctx, q); err != nil {
-			return nil, "", err
-		}
+	if q.knownConversation != "" {
+		stream, err = r.askIn(ctx, q.knownConversation, q)
+		return stream, q.knownConversation, err
 	}
-	stream, err = r.askIn(ctx, conversationID, q)
-	if created && err != nil && !errors.Is(err, aichat.ErrOutcomeUnknown) && !errors.Is(err, aichat.ErrConversationBusy) {
-		r.discard(ctx, conversationID)
+	if conversationID, err = r.findOrCreateTagged(ctx, q); err != nil {
+		return nil, "", err
+	}
+	if stream, err = r.askIn(ctx, conversationID, q); err != nil {
+		r.discardIfEmpty(ctx, conversationID)
 	}
 	return stream, conversationID, err
 }

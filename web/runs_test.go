@@ -118,6 +118,9 @@ func TestRefusedFirstQuestionLeavesNoConversation(t *testing.T) {
 	p.mock.AddFault(mockserver.Fault{Action: mockserver.Fail, Command: "AIChatSendMessage", Status: 429, Skip: 1})
 	p.ask("chat", question("q", "Hi")).requireError(http.StatusTooManyRequests, "rate_limited")
 	assert.Empty(t, p.conversations())
+	p.mock.AddFault(mockserver.Fault{Action: mockserver.Fail, Command: "AIChatSendMessage", Status: 504, Skip: 1})
+	p.ask("chat", question("q", "Hi")).requireError(http.StatusServiceUnavailable, "unavailable")
+	assert.Empty(t, p.conversations())
 }
 
 func TestQuestionWhoseReplyWasLostCanBeRepeated(t *testing.T) {
@@ -134,6 +137,9 @@ func TestQuestionInADeletedConversation(t *testing.T) {
 	require.Equal(t, http.StatusNoContent, p.do("DELETE /chat", "").status)
 	for _, id := range []string{"chat", answer.metadata.ConversationID} {
 		p.ask(id, question("q1", "Hi"), answer.message(), question("q2", "Go on")).requireError(http.StatusNotFound, "not_found")
+		alone := question("q2", "Go on")
+		alone.Metadata.ConversationID = answer.metadata.ConversationID
+		p.ask(id, alone).requireError(http.StatusNotFound, "not_found")
 	}
 	assert.Empty(t, p.conversations())
 }

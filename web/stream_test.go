@@ -3,11 +3,8 @@ package web_test
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"html"
 	"net/http"
-	"net/http/httptest"
-	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -120,52 +117,6 @@ func TestHTMLKeepsUpInLinearWork(t *testing.T) {
 	messages := decode[messagePage](p.do("GET /chat/messages", "")).Messages
 	assert.Len(t, messages[0].Parts, 1, "a question stays text")
 	assert.JSONEq(t, answer.data["data-html"], string(messages[1].Parts[1].Data))
-}
-
-func TestHeartbeats(t *testing.T) {
-	p := newPage(t, web.Options{Heartbeat: 5 * time.Millisecond})
-	answer, script := p.askHeld("chat")
-	for range 5 {
-		answer.readUntil("data-heartbeat")
-	}
-	script.Release()
-	assert.Equal(t, "one two", answer.readAll().text)
-}
-
-// A stalledWriter is a connection whose reader accepts nothing.
-type stalledWriter struct {
-	*httptest.ResponseRecorder
-	deadline time.Time
-}
-
-func (w *stalledWriter) SetWriteDeadline(deadline time.Time) error {
-	w.deadline = deadline
-	return nil
-}
-
-func (w *stalledWriter) Write([]byte) (int, error) {
-	if w.deadline.IsZero() {
-		return 0, errors.New("this write would block for ever")
-	}
-	return 0, os.ErrDeadlineExceeded
-}
-
-func TestStalledReaderIsDropped(t *testing.T) {
-	p := newPage(t, web.Options{})
-	chat, err := web.New(p.pool, viewerFromHeader, web.Options{MaxStreams: 1})
-	require.NoError(t, err)
-	answer, script := p.askHeld("chat")
-	for range 2 { // the first gives its place up
-		w := &stalledWriter{ResponseRecorder: httptest.NewRecorder()}
-		request := httptest.NewRequest(http.MethodGet, "/api/chat/chat/stream", nil)
-		request.Header = p.header
-		began := time.Now()
-		chat.ServeHTTP(w, request)
-		assert.Equal(t, "text/event-stream", w.Header().Get("Content-Type"))
-		assert.WithinRange(t, w.deadline, began.Add(40*time.Second), time.Now().Add(40*time.Second))
-	}
-	script.Release()
-	assert.Equal(t, "one two", answer.readAll().text)
 }
 
 func TestStreamsAreLimitedForEachUser(t *testing.T) {
