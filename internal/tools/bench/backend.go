@@ -43,6 +43,9 @@ func (c contender) String() string {
 	return "`" + strings.Join(append([]string{"aichat serve"}, c.flags...), " ") + "`"
 }
 
+// needsRedis reports whether the flags end in --redis, whose value is known only at run time.
+func (c contender) needsRedis() bool { return slices.Contains(c.flags, "--redis") }
+
 // A backend is a contender's running process.
 type backend struct {
 	contender
@@ -85,8 +88,8 @@ func (b *bench) startBackends(workload, serverAddr string, contenders []contende
 		case !canMeasureProcesses:
 			log.Printf("skipping %q, which needs Linux", be.row)
 			continue
-		case c.kind == nodeBackend && b.node.aiVersion == "":
-			continue // findNode has said so
+		case c.kind == nodeBackend && b.node.aiVersion == "", c.needsRedis() && b.redis == nil:
+			continue // that was said at the start
 		case c.kind == nodeBackend:
 			be.cmd = b.node.command("backend.mjs", serverAddr)
 		case c.kind == relayBackend:
@@ -96,6 +99,9 @@ func (b *bench) startBackends(workload, serverAddr string, contenders []contende
 			// The user's own settings must not send it to another server.
 			be.cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "AICHAT_") })
 			be.cmd.Args = append(be.cmd.Args, c.flags...)
+			if c.needsRedis() {
+				be.cmd.Args = append(be.cmd.Args, "redis://"+b.redis.Addr)
+			}
 		}
 		be.start()
 		started = append(started, be)

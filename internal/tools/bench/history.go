@@ -58,8 +58,7 @@ func (b *bench) historyTable() int {
 		{"cnv_small", []contender{node, serve}},
 		{"cnv_large", []contender{node, serve}},
 	} {
-		page := pages[w.id]
-		name := fmt.Sprintf("%d messages, %s rows", 2*len(page.tables), count(page.rows()))
+		name := pages[w.id].String()
 		backends := b.startBackends("History, "+name, b.server.tcpAddr, w.contenders)
 		readers, results := make([]*historyReader, len(backends)), make([][]float64, len(backends))
 		for i, be := range backends {

@@ -168,6 +168,10 @@ func (p page) rows() (sum int) {
 	return sum
 }
 
+func (p page) String() string {
+	return fmt.Sprintf("%d messages, %s rows", 2*len(p.tables), count(p.rows()))
+}
+
 type pageMessage struct{ role, text, blocks string }
 
 func (p page) messages() (messages []pageMessage) {
@@ -188,6 +192,21 @@ func (p page) reply(id string) string {
 		"messages", "["+strings.Join(messages, ",")+"]", "hasMore", "true", "activeRun", "null")
 }
 
+// A conversation whose id has this suffix comes in another server's spelling, which respelledProfile describes.
+const respelledSuffix = "_respelled"
+
+var respeller = strings.NewReplacer(`"messages"`, `"items"`, `"messageId"`, `"id"`, `"content"`, `"text"`, `"createdAt"`, `"created_time"`,
+	`"assistant"`, `"bot"`, `"metadata":{"blocks"`, `"extra":{"attachments"`)
+
+const respelledProfile = `{
+	"version": 1,
+	"words": {"Role": {"assistant": "bot"}},
+	"records": {
+		"History": {"reply": {"messages": "items"}},
+		"Message": {"reply": {"messageId": "id", "content": "text", "createdAt": "created_time", "metadata.blocks": "extra.attachments"}}
+	}
+}`
+
 // runRows is the number of rows in the blocks of each run that has any.
 var runRows = map[string]int{"run_table": 50}
 
@@ -201,6 +220,7 @@ func replies() map[string]string {
 	}
 	for id, p := range pages {
 		data[id] = p.reply(id)
+		data[id+respelledSuffix] = respeller.Replace(p.reply(id + respelledSuffix))
 	}
 	for id, a := range answers {
 		_, text := a.frames(id)

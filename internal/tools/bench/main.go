@@ -12,6 +12,8 @@ import (
 	"regexp"
 	"runtime"
 	"time"
+
+	"github.com/aichat/aichat/internal/redistest"
 )
 
 var ctx = context.Background()
@@ -29,6 +31,7 @@ type bench struct {
 	tempDir string
 	aichat  func() string // builds the command on first use, and returns its path
 	node    nodeSetup
+	redis   *redistest.Server // nil if there is no redis-server
 }
 
 func main() {
@@ -68,13 +71,19 @@ func (b *bench) run() bool {
 	defer os.RemoveAll(b.tempDir)
 	b.aichat = b.builder()
 	b.node = findNode()
+	if redis, err := redistest.Start(); err != nil {
+		log.Printf("skipping the journal, which needs redis-server: %v", err)
+	} else {
+		b.redis = redis
+		defer redis.Kill()
+	}
 
 	fmt.Printf("%s on %s/%s with %d cores%s, and %s.\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), processorName(), b.node)
 	if b.byCPU {
 		fmt.Println("Every row is timed by CPU time.")
 	}
 	rows := 0
-	for _, measure := range []func() int{b.typingTable, b.historyTable, b.clientTable, b.scalingTable, b.figureTable} {
+	for _, measure := range []func() int{b.typingTable, b.historyTable, b.clientTable, b.sizeTable, b.optionTable, b.figureTable} {
 		rows += measure()
 	}
 	return rows > 0

@@ -19,9 +19,11 @@ type pacedServer struct {
 	blocks    string // of every answer
 	view      string // those blocks as a browser should get them
 	runs      sync.Map
-	lastRun   int
 	started   time.Time
 }
+
+// lastRun numbers the runs of all paced servers, because they share one Redis.
+var lastRun atomic.Uint64
 
 // A fragment is the text of one delta.
 type fragment struct{ text, quoted string }
@@ -55,9 +57,9 @@ func (s *pacedServer) now() int64 { return int64(time.Since(s.started)) }
 // newRun prepares an answer, which a backend gets by sending its id as the question.
 // Each has another text, so that an answer that reaches the wrong user is noticed.
 func (s *pacedServer) newRun(user, deltas int) *pacedRun {
-	s.lastRun++
-	r := &pacedRun{id: fmt.Sprintf("run_%08x", s.lastRun), conversationID: fmt.Sprintf("cnv_%08x", user), sentAt: make([]atomic.Int64, deltas)}
-	random := rand.New(rand.NewPCG(uint64(s.lastRun), 10))
+	number := lastRun.Add(1)
+	r := &pacedRun{id: fmt.Sprintf("run_%08x", number), conversationID: fmt.Sprintf("cnv_%08x", user), sentAt: make([]atomic.Int64, deltas)}
+	random := rand.New(rand.NewPCG(number, 10))
 	var text strings.Builder
 	for range deltas {
 		f := s.fragments[random.IntN(len(s.fragments))]

@@ -21,13 +21,14 @@ type typingWorkload struct {
 }
 
 func (b *bench) typingWorkloads() []typingWorkload {
-	node, serve := contender{kind: nodeBackend}, contender{}
+	node, serve, shared := contender{kind: nodeBackend}, contender{}, contender{flags: []string{"--connections", "4"}}
 	return []typingWorkload{
 		{users: b.users(300), rate: 40, contenders: []contender{
 			node, {cpuGoal: 2.5, memoryGoal: 4}, {kind: relayBackend},
+			shared, {flags: []string{"--redis"}}, {flags: []string{"--html"}},
 		}},
-		{users: b.users(3000), rate: 4, contenders: []contender{node, serve}},
-		{users: b.users(3000), rate: 40, overload: true, contenders: []contender{node, serve}},
+		{users: b.users(3000), rate: 4, contenders: []contender{node, serve, shared}},
+		{users: b.users(3000), rate: 40, overload: true, contenders: []contender{node, serve, shared}},
 	}
 }
 
