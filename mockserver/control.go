@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/internal/codec"
@@ -120,13 +119,7 @@ func (s *Server) controlHandler() http.Handler {
 		"GET /stats": report(func(*http.Request) Stats { return s.Stats() }),
 		"GET /idle":  endpoint(func(r *http.Request, _ empty) (empty, error) { return empty{}, s.WaitIdle(r.Context()) }),
 
-		"POST /speed": action(func(speed Speed) error {
-			err := speed.Validate()
-			if err == nil {
-				s.SetSpeed(speed)
-			}
-			return err
-		}),
+		"POST /speed":            action(func(speed Speed) error { return s.current.Load().setSpeed(speed) }),
 		"POST /dialect":          action(func(d Dialect) error { s.SetDialect(d); return nil }),
 		"POST /websockets/ping":  action(func(empty) error { s.PingWebSockets(); return nil }),
 		"POST /websockets/close": action(func(c closeBody) error { return s.CloseWebSockets(cmp.Or(c.Code, 1000)) }),
@@ -197,35 +190,22 @@ func report[Out any](do func(*http.Request) Out) http.HandlerFunc {
 // A counted is the handle of a script or of a fault.
 type counted interface{ Hits() int }
 
-// handles keeps the latest handles that the control API gave out, by number.
-type handles struct {
-	mu   sync.Mutex
-	byID map[string]counted
-}
-
+// keepHandle numbers a handle. Only the latest are kept.
 func (s *Server) keepHandle(h counted, err error) (handleStatus, error) {
 	if err != nil {
 		return handleStatus{}, err
 	}
-	kept := &s.current.Load().handles
-	kept.mu.Lock()
-	defer kept.mu.Unlock()
-	if kept.byID == nil {
-		kept.byID = map[string]counted{}
-	}
-	number := int(s.lastHandle.Add(1))
-	id := strconv.Itoa(number)
-	kept.byID[id] = h
-	delete(kept.byID, strconv.Itoa(number-rule.Max))
-	return handleStatus{ID: id}, nil
+	handles, number := &s.current.Load().handles, int(s.lastHandle.Add(1))
+	handles.Store(strconv.Itoa(number), h)
+	handles.Delete(strconv.Itoa(number - rule.Max))
+	return handleStatus{ID: strconv.Itoa(number)}, nil
 }
 
 func onHandle[H counted](s *Server, do func(H, *http.Request) error) http.HandlerFunc {
 	return endpoint(func(r *http.Request, _ empty) (handleStatus, error) {
-		id, kept := r.PathValue("id"), &s.current.Load().handles
-		kept.mu.Lock()
-		h, ok := kept.byID[id].(H)
-		kept.mu.Unlock()
+		id := r.PathValue("id")
+		kept, _ := s.current.Load().handles.Load(id)
+		h, ok := kept.(H)
 		if !ok {
 			return handleStatus{}, module.Refuse(http.StatusNotFound, "no script or fault %.80q", id)
 		}

@@ -92,35 +92,22 @@ type plainFault Fault
 
 type storedFault struct {
 	plainFault
-	Delay      string `json:"delay,omitzero"`
-	RetryAfter string `json:"retryAfter,omitzero"`
+	Delay      duration `json:"delay,omitzero"`
+	RetryAfter duration `json:"retryAfter,omitzero"`
 }
 
 // MarshalJSON writes the fault with its durations as strings.
 func (f Fault) MarshalJSON() ([]byte, error) {
-	text := func(d time.Duration) string {
-		if d == 0 {
-			return ""
-		}
-		return d.String()
-	}
-	return json.Marshal(storedFault{plainFault(f), text(f.Delay), text(f.RetryAfter)})
+	return json.Marshal(storedFault{plainFault(f), duration(f.Delay), duration(f.RetryAfter)})
 }
 
 // UnmarshalJSON reads a fault, and refuses a field that it does not know.
-func (f *Fault) UnmarshalJSON(data []byte) (err error) {
+func (f *Fault) UnmarshalJSON(data []byte) error {
 	var stored storedFault
-	if err := module.DecodeStrictly(data, &stored); err != nil {
-		return err
-	}
+	err := module.DecodeStrictly(data, &stored)
 	*f = Fault(stored.plainFault)
-	if f.Delay, err = time.ParseDuration(cmp.Or(stored.Delay, "0")); err != nil {
-		return errors.New(`field "delay": want a duration such as "250ms"`)
-	}
-	if f.RetryAfter, err = time.ParseDuration(cmp.Or(stored.RetryAfter, "0")); err != nil {
-		return errors.New(`field "retryAfter": want a duration such as "2s"`)
-	}
-	return nil
+	f.Delay, f.RetryAfter = time.Duration(stored.Delay), time.Duration(stored.RetryAfter)
+	return err
 }
 
 func (f *Fault) is(actions ...Action) bool { return slices.Contains(actions, f.Action) }

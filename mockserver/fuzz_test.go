@@ -16,10 +16,10 @@ import (
 
 // FuzzRequests sends any data for any command, to a server with records to act on.
 func FuzzRequests(f *testing.F) {
-	furnished := func(tb testing.TB) *mockserver.Server {
+	newServer := func(tb testing.TB) *mockserver.Server {
 		return mockserver.Start(tb, mockserver.Options{InMemory: true, Now: fixedClock})
 	}
-	s := furnished(f)
+	s := newServer(f)
 	for _, step := range tour(f.Context(), s, connect(f, s, mockserver.TCP, manager)) {
 		ok(step.call())
 	}
@@ -33,7 +33,7 @@ func FuzzRequests(f *testing.F) {
 	f.Add(uint8(0), `{},"extID":[1,"\ud800"]}`+"\r\n"+`{"data":{`)
 
 	f.Fuzz(func(t *testing.T, command uint8, data string) {
-		s := furnished(t)
+		s := newServer(t)
 		s.FillQueue(3)
 		conn := ok(s.Dial(t.Context(), "tcp", strings.TrimPrefix(s.TCPURL, "tcp://")))
 		defer conn.Close()

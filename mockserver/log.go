@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -42,8 +43,7 @@ type requestLog struct {
 	limit int
 
 	mu      sync.Mutex
-	ring    []Request
-	oldest  int
+	entries []Request // oldest first
 	tallies map[string]Tally
 }
 
@@ -52,20 +52,15 @@ func (l *requestLog) add(r Request, token string) {
 		r.Data = nil
 	}
 	r.Data = bytes.Clone(r.Data)
-	if len(r.Command) > 80 {
-		r.Command = fmt.Sprintf("%.80s", r.Command)
-	}
+	r.Command = strings.Clone(r.Command[:min(len(r.Command), 80)]) // an unknown one can be of any length
 	if r.Done {
 		l.count(r.Command, Tally{Done: 1})
 	}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.ring) < l.limit {
-		l.ring = append(l.ring, r)
-	} else {
-		l.ring[l.oldest], l.oldest = r, (l.oldest+1)%l.limit
-	}
+	l.entries = append(l.entries, r)
+	l.entries = l.entries[max(0, len(l.entries)-l.limit):]
 }
 
 func (l *requestLog) count(command string, more Tally) {
@@ -85,8 +80,8 @@ func (s *Server) Requests(commands ...string) []Request {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	requests := []Request{}
-	for i := range l.ring {
-		if r := l.ring[(l.oldest+i)%len(l.ring)]; len(commands) == 0 || slices.Contains(commands, r.Command) {
+	for _, r := range l.entries {
+		if len(commands) == 0 || slices.Contains(commands, r.Command) {
 			r.Data = bytes.Clone(r.Data)
 			if codec.Check(r.Data) != nil {
 				r.Data = nil

@@ -51,7 +51,7 @@ type generation struct {
 	end     context.CancelFunc
 	log     requestLog
 	queue   *throttle.Queue
-	handles handles
+	handles sync.Map // the control API's scripts and faults, by id
 
 	mu        sync.Mutex // taken to add an account or to change the speed
 	lastLogin int64
@@ -72,14 +72,14 @@ func (s *Server) newGeneration() *generation {
 		_ = g.AddToken(token, id) // a new module has room for them
 	}
 	g.Dialect.Store(new(module.Dialect(o.Dialect)))
-	g.setSpeed(o.Speed)
+	must(g.setSpeed(o.Speed))
 	return g
 }
 
 // close ends the runs, and has the requests that wait answered at once.
 func (g *generation) close() {
 	g.end()
-	g.setSpeed(Speed{})
+	must(g.setSpeed(Speed{}))
 }
 
 // TB is the part of [testing.TB] that [Start] needs.

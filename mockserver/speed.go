@@ -28,30 +28,40 @@ type Speed struct {
 	SideBySide bool `json:"sideBySide,omitzero"`
 }
 
+// A duration is written in JSON as a string such as "250ms".
+type duration time.Duration
+
+func (d duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+
+func (d *duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(cmp.Or(string(text), "0"))
+	if err != nil {
+		return errors.New(`want a duration such as "250ms"`)
+	}
+	*d = duration(parsed)
+	return nil
+}
+
 // plainSpeed is a Speed without its methods.
 type plainSpeed Speed
 
 type storedSpeed struct {
-	Latency string `json:"latency,omitzero"`
+	Latency duration `json:"latency,omitzero"`
 	plainSpeed
 }
 
 // MarshalJSON writes the speed with its latency as a string.
 func (s Speed) MarshalJSON() ([]byte, error) {
-	return json.Marshal(storedSpeed{s.Latency.String(), plainSpeed(s)})
+	return json.Marshal(storedSpeed{duration(s.Latency), plainSpeed(s)})
 }
 
 // UnmarshalJSON reads a speed, and refuses a field that it does not know.
-func (s *Speed) UnmarshalJSON(data []byte) (err error) {
+func (s *Speed) UnmarshalJSON(data []byte) error {
 	var stored storedSpeed
-	if err := module.DecodeStrictly(data, &stored); err != nil {
-		return err
-	}
+	err := module.DecodeStrictly(data, &stored)
 	*s = Speed(stored.plainSpeed)
-	if s.Latency, err = time.ParseDuration(cmp.Or(stored.Latency, "0")); err != nil {
-		return errors.New(`field "latency": want a duration such as "80ms"`)
-	}
-	return nil
+	s.Latency = time.Duration(stored.Latency)
+	return err
 }
 
 // Validate returns an error if a field is negative or not a finite number.
@@ -64,12 +74,12 @@ func (s Speed) Validate() error {
 
 // SetSpeed changes the speed, for open connections and waiting requests too. It
 // panics if [Speed.Validate] refuses it.
-func (s *Server) SetSpeed(speed Speed) {
-	must(speed.Validate())
-	s.current.Load().setSpeed(speed)
-}
+func (s *Server) SetSpeed(speed Speed) { must(s.current.Load().setSpeed(speed)) }
 
-func (g *generation) setSpeed(speed Speed) {
+func (g *generation) setSpeed(speed Speed) error {
+	if err := speed.Validate(); err != nil {
+		return err
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.Ctx.Err() != nil {
@@ -77,6 +87,7 @@ func (g *generation) setSpeed(speed Speed) {
 	}
 	g.Link.Store(&throttle.Link{Latency: speed.Latency, BytesPerSecond: speed.BytesPerSecond})
 	g.queue.SetRate(speed.RequestsPerSecond, speed.SideBySide)
+	return nil
 }
 
 // SetDialect changes the dialect. It applies to every later reply and event,

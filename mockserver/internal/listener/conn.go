@@ -38,19 +38,17 @@ type Conn struct {
 	control  atomic.Bool     // its latest HTTP request was for the control API
 	muted    atomic.Bool     // gets no events
 
-	mu       sync.Mutex
-	changed  sync.Cond
-	queue    *[]byte // nil when empty
-	queueing bool
-	silent   bool // drops all that it reads and writes
-	closing  bool // closes once the queue is sent
+	mu      sync.Mutex
+	changed sync.Cond
+	queue   *[]byte // nil when empty
+	silent  bool    // drops all that it reads and writes
+	closing bool    // closes once the queue is sent
 }
 
 var queues = sync.Pool{New: func() any { return new([]byte) }}
 
-// startWriter makes writes go through the queue.
+// startWriter starts the goroutine that sends what is queued.
 func (c *Conn) startWriter() {
-	c.update(func() { c.queueing = true })
 	c.group.tasks.Go(func() {
 		defer c.Close()
 		for batch := c.nextBatch(); batch != nil; batch = c.nextBatch() {
@@ -84,26 +82,25 @@ func (c *Conn) update(change func()) {
 	c.changed.Broadcast()
 }
 
-// enqueue reports false if the connection has no queue, as with plain HTTP.
-func (c *Conn) enqueue(data []byte, suffix string) bool {
+func (c *Conn) enqueue(data []byte, suffix string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.queueing && !c.silent && !c.closing {
+	if !c.silent && !c.closing {
 		if c.queue == nil {
 			c.queue = queues.Get().(*[]byte)
 			c.changed.Broadcast()
 		}
 		*c.queue = append(append(*c.queue, data...), suffix...)
 	}
-	return c.queueing
 }
 
 // Write is for net/http, and for gorilla, whose frames join the queue.
 func (c *Conn) Write(data []byte) (int, error) {
-	if c.enqueue(data, "") {
-		return len(data), nil
+	if c.socket == nil {
+		return c.Conn.Write(data)
 	}
-	return c.Conn.Write(data)
+	c.enqueue(data, "")
+	return len(data), nil
 }
 
 // SetWriteDeadline does nothing, because gorilla's writes only join the queue.
@@ -146,13 +143,11 @@ func (c *Conn) cutOrSilence(e fault.Effect) {
 	if e.Cut {
 		c.closeAfterFlush()
 	} else if e.Silence {
-		c.silence()
+		c.update(func() { c.silent = true })
 	}
 }
 
-func (c *Conn) full() bool {
-	return c.queue != nil && len(*c.queue) >= c.group.BacklogBytes
-}
+func (c *Conn) full() bool { return c.queue != nil && len(*c.queue) >= c.group.BacklogBytes }
 
 // ready waits until there is room for a reply, and reports whether the connection
 // still takes requests.
@@ -164,8 +159,6 @@ func (c *Conn) ready() bool {
 	}
 	return !c.silent && !c.closing
 }
-
-func (c *Conn) silence() { c.update(func() { c.silent = true }) }
 
 func (c *Conn) impaired() bool {
 	c.mu.Lock()

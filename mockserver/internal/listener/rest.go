@@ -60,20 +60,14 @@ func (g *Group) route(w http.ResponseWriter, r *http.Request) {
 }
 
 func (g *Group) answerREST(c *Conn, w http.ResponseWriter, r *http.Request, command string, fields url.Values) {
-	token := r.Header.Get("Authorization")
-	if scheme := g.AuthScheme; scheme != "" {
-		var ok bool
-		token, ok = strings.CutPrefix(token, scheme+" ")
-		if !ok {
-			token = ""
-		}
+	token, ok := strings.CutPrefix(r.Header.Get("Authorization"), strings.TrimPrefix(g.AuthScheme+" ", " "))
+	if !ok {
+		token = ""
 	}
 	data, err := g.requestData(w, r, command, fields)
 	served := make(chan *Response, 1)
 	g.Serve(Request{module.Request{Token: token, Command: command, Data: data, Unreadable: err}, c, REST}, func(out *Response) {
-		if out.Silence {
-			c.silence()
-		}
+		c.cutOrSilence(out.Effect)
 		g.startRun(out)
 		served <- out
 	})

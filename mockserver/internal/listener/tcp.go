@@ -2,6 +2,7 @@ package listener
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"net"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/internal/frame"
+	"github.com/aichat/aichat/internal/schema"
 	"github.com/aichat/aichat/mockserver/internal/module"
 	"github.com/aichat/aichat/mockserver/internal/throttle"
 )
@@ -135,19 +137,10 @@ func (g *Group) answerTCP(c *Conn, extID []byte, r *Response) {
 }
 
 func replyFrame(extID []byte, reply aichat.Reply) []byte {
-	var e jx.Encoder
-	e.Grow(len(extID) + len(reply.Data) + 40)
-	e.ObjStart()
-	if extID != nil {
-		e.FieldStart("extID")
-		e.Raw(extID)
-	}
-	e.FieldStart("status")
-	e.Int(reply.Status)
-	if len(reply.Data) > 0 {
-		e.FieldStart("data")
-		e.Raw(reply.Data)
-	}
-	e.ObjEnd()
-	return e.Bytes()
+	data, _ := schema.Encode(struct { // a number and raw JSON cannot fail
+		ExtID  json.RawMessage `json:"extID,omitzero"`
+		Status int             `json:"status"`
+		Data   json.RawMessage `json:"data,omitzero"`
+	}{extID, reply.Status, reply.Data}, schema.Style{})
+	return data
 }

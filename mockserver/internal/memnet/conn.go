@@ -20,7 +20,7 @@ type pipe struct {
 	readerGone, writerGone      bool
 	readDeadline, writeDeadline time.Time
 	changed                     chan struct{} // non-nil while someone waits
-	writing                     chan struct{} // a turn, so that writes do not interleave
+	writing                     chan struct{} // held during a write, so that writes do not interleave
 }
 
 func newPipe() *pipe { return &pipe{writing: make(chan struct{}, 1)} }
@@ -138,8 +138,8 @@ func (c *conn) SetWriteDeadline(t time.Time) error {
 	return nil
 }
 
-// Pipe returns the two ends of a connection that belongs to no network.
-func Pipe() (net.Conn, net.Conn) {
+// Pipe returns the two ends of a connection that reports addr as its address.
+func Pipe(addr string) (net.Conn, net.Conn) {
 	up, down := newPipe(), newPipe()
-	return &conn{in: up, out: down}, &conn{in: down, out: up}
+	return &conn{up, down, addr}, &conn{down, up, addr}
 }

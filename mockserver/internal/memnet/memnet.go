@@ -1,6 +1,6 @@
 // Package memnet is a network in memory. Unlike [net.Pipe], its connections
-// are buffered as sockets are. All waiting is on channels and timers, so it is
-// idle in the eyes of testing/synctest.
+// are buffered as sockets are. All waiting is on channels and timers, so
+// testing/synctest can tell when it is idle.
 package memnet
 
 import (
@@ -9,9 +9,6 @@ import (
 	"sync"
 	"syscall"
 )
-
-// backlog is how many connections may wait to be accepted.
-const backlog = 128
 
 // A Network joins listeners and dialers by address. Its zero value is ready.
 type Network struct {
@@ -29,12 +26,12 @@ func (n *Network) Listen(addr string) (net.Listener, error) {
 	if n.listeners == nil {
 		n.listeners = map[string]*listener{}
 	}
-	l := &listener{network: n, addr: addr, waiting: make(chan net.Conn, backlog), closed: make(chan struct{})}
+	l := &listener{network: n, addr: addr, waiting: make(chan net.Conn), closed: make(chan struct{})}
 	n.listeners[addr] = l
 	return l, nil
 }
 
-// Dial connects to a listener. With none at addr, the connection is refused.
+// Dial waits for a listener to accept. With none at addr, the connection is refused.
 func (n *Network) Dial(ctx context.Context, addr string) (net.Conn, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, opError("dial", addr, err)
@@ -45,11 +42,10 @@ func (n *Network) Dial(ctx context.Context, addr string) (net.Conn, error) {
 	if l == nil {
 		return nil, opError("dial", addr, syscall.ECONNREFUSED)
 	}
-	up, down := newPipe(), newPipe()
+	client, server := Pipe(addr)
 	select {
-	case l.waiting <- &conn{in: up, out: down, addr: addr}:
-		l.dropWaitingIfClosed()
-		return &conn{in: down, out: up, addr: addr}, nil
+	case l.waiting <- server:
+		return client, nil
 	case <-l.closed:
 		return nil, opError("dial", addr, syscall.ECONNREFUSED)
 	case <-ctx.Done():
@@ -75,29 +71,12 @@ func (l *listener) Accept() (net.Conn, error) {
 
 func (l *listener) Close() error {
 	l.network.mu.Lock()
+	defer l.network.mu.Unlock()
 	if l.network.listeners[l.addr] == l {
 		delete(l.network.listeners, l.addr)
 		close(l.closed)
 	}
-	l.network.mu.Unlock()
-	l.dropWaitingIfClosed()
 	return nil
-}
-
-func (l *listener) dropWaitingIfClosed() {
-	select {
-	case <-l.closed:
-	default:
-		return
-	}
-	for {
-		select {
-		case c := <-l.waiting:
-			c.Close()
-		default:
-			return
-		}
-	}
 }
 
 func (l *listener) Addr() net.Addr { return address(l.addr) }

@@ -155,17 +155,15 @@ func (c *call) getConversation(p aichat.GetConversationParams) (h historyReply, 
 
 func (c *call) updateConversation(p aichat.UpdateConversationParams) (none aichat.Conversation, err error) {
 	conv, err := c.findOwnConversation(p.ConversationID)
+	if err == nil && p.Title != nil {
+		err = checkSize("title", *p.Title, maxNameBytes)
+	}
 	if err != nil {
 		return none, err
 	}
-	updated := conv.Conversation
-	setIfSent(&updated.Title, p.Title)
-	setIfSent(&updated.Archived, p.Archived)
-	if err := checkSize("title", updated.Title, maxNameBytes); err != nil {
-		return none, err
-	}
 	c.removeFromList(conv)
-	conv.Title, conv.Archived = updated.Title, updated.Archived
+	setIfSent(&conv.Title, p.Title)
+	setIfSent(&conv.Archived, p.Archived)
 	c.markChanged(conv)
 	return conv.Conversation, nil
 }

@@ -66,7 +66,7 @@ func (r *Runner) Run(send func(Event)) {
 	switch outcome := r.module.finishGenerating(r.run, state, code); outcome.State {
 	case aichat.RunCompleted:
 		if blocks := r.run.answer.Blocks; !bytes.Equal(blocks, noBlocks) {
-			r.emit(eventBlocks, func(e *jx.Encoder) { rawField(e, "blocks", blocks) })
+			r.emit(eventBlocks, func(e *jx.Encoder) { e.Field("blocks", func(e *jx.Encoder) { e.Raw(blocks) }) })
 		}
 		r.emit(eventCompleted, func(e *jx.Encoder) {
 			textField(e, "preview", preview(outcome.Content))
@@ -194,9 +194,4 @@ func textField(e *jx.Encoder, name, value string) {
 func intField(e *jx.Encoder, name string, value int64) {
 	e.FieldStart(name)
 	e.Int64(value)
-}
-
-func rawField(e *jx.Encoder, name string, value []byte) {
-	e.FieldStart(name)
-	e.Raw(value)
 }

@@ -1,13 +1,12 @@
 package module
 
 import (
-	"bytes"
 	"cmp"
 	"net/http"
 	"reflect"
 	"strings"
 
-	"github.com/go-faster/jx"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/internal/jsonread"
@@ -117,7 +116,7 @@ func (c *call) dispatch(r Request, denied error) ([]byte, error) {
 	case r.Unreadable != nil:
 		return nil, r.Unreadable
 	}
-	return handlers[r.Command].serve(c, withoutLogin(r.Data))
+	return handlers[r.Command].serve(c, r.Data)
 }
 
 // ParamsOf returns the type of a command's parameters.
@@ -126,6 +125,13 @@ func ParamsOf(command string) reflect.Type { return handlers[command].params }
 type handler struct {
 	params reflect.Type
 	serve  func(c *call, data []byte) ([]byte, error)
+}
+
+// An object is a request's data: the command's own parameters, and the "login"
+// that every command accepts.
+type object[P any] struct {
+	Params P              `json:",embed"`
+	Login  jsontext.Value `json:"login"`
 }
 
 // noParams is the request of a command that takes none.
@@ -155,14 +161,14 @@ func list[T any](rows func(*Module) []T) handler {
 // newHandler decodes and checks the parameters, calls do, and encodes its result.
 func newHandler[P, R any](do func(*call, P) (R, error)) handler {
 	return handler{reflect.TypeFor[P](), func(c *call, data []byte) ([]byte, error) {
-		var params P
-		if err := DecodeStrictly(data, &params); err != nil {
+		var request object[P]
+		if err := DecodeStrictly(data, &request); err != nil {
 			return nil, err
 		}
-		if err := checkRequired(data, reflect.ValueOf(&params).Elem(), schema.For[P]().Fields); err != nil {
+		if err := checkRequired(data, reflect.ValueOf(&request.Params).Elem(), schema.For[P]().Fields); err != nil {
 			return nil, err
 		}
-		result, err := do(c, params)
+		result, err := do(c, request.Params)
 		if err != nil {
 			return nil, err
 		}
@@ -184,25 +190,6 @@ func checkRequired(data []byte, params reflect.Value, fields []schema.Field) err
 		}
 	}
 	return nil
-}
-
-// mayHaveLogin spares most requests a search for the member.
-func mayHaveLogin(data []byte) bool { return bytes.Contains(data, []byte(`"login"`)) }
-
-// withoutLogin removes "login", which every command accepts beside its own fields.
-func withoutLogin(data []byte) []byte {
-	if !mayHaveLogin(data) || !jx.Valid(data) || jx.DecodeBytes(data).Next() != jx.Object {
-		return data
-	}
-	var e jx.Encoder
-	e.ObjStart()
-	for key, value := range jsonread.Members(data) {
-		if string(key) != "login" {
-			rawField(&e, string(key), value)
-		}
-	}
-	e.ObjEnd()
-	return e.Bytes()
 }
 
 // checkSize returns an error if a field's text is over a limit.

@@ -55,7 +55,7 @@ type runRef struct {
 // while that keeps the conversation busy.
 func (c *call) sendMessage(p aichat.SendMessageParams) (none aichat.Receipt, err error) {
 	conv, err := c.findOwnConversation(p.ConversationID)
-	if err = cmp.Or(err, checkSize("requestId", p.RequestID, maxNameBytes)); err != nil {
+	if err := cmp.Or(err, checkSize("requestId", p.RequestID, maxNameBytes)); err != nil {
 		return none, err
 	}
 	if r := c.questions[questionKey{conv, p.RequestID}]; r != nil {

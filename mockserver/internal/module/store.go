@@ -46,12 +46,9 @@ func (t *table[T]) remove(id string) {
 	}
 }
 
-// oldest returns nil if the table is empty.
+// oldest needs a table that is not empty.
 func (t *table[T]) oldest() *T {
-	for record := range t.all() {
-		return record
-	}
-	return nil
+	return t.order.Front().Value.(*T)
 }
 
 func (t *table[T]) all() iter.Seq[*T] { return iterate[T](t.order.Front, (*linked.Element).Next) }

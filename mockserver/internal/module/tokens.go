@@ -1,6 +1,7 @@
 package module
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"net/http"
@@ -91,7 +92,7 @@ func (t *Tokens) Identify(token string) *Identity {
 func (t *Tokens) Authenticate(r Request) (Owner, error) {
 	id := t.Identify(r.Token)
 	switch {
-	case id != nil && mayHaveLogin(r.Data):
+	case id != nil && bytes.Contains(r.Data, []byte(`"login"`)):
 		login, err := ParseLogin(jsonread.Member(r.Data, "login"))
 		if err != nil {
 			return Owner{}, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -31,46 +32,27 @@ func (k key) compare(other key) int {
 	return cmp.Or(cmp.Compare(k.whole, other.whole), strings.Compare(k.text, other.text))
 }
 
-type kind uint8
-
-const (
-	kindText kind = iota
-	kindWhole
-	kindFlag
-	kindTime
-	kindAmount
-)
-
 // A column is a field that rows can be filtered and ordered by.
 type column struct {
 	name  string
 	index []int
-	kind  kind
+	kind  schema.Kind
 }
 
 // columnOf finds a field. A nested one is named as in usage.cost.
 func columnOf(t reflect.Type, name string) (column, error) {
-	c := column{name: name}
+	c, field := column{name: name}, schema.Of(t)
 	for step := range strings.SplitSeq(name, ".") {
-		f := schema.Of(t).Field(step)
+		f := field.Field(step)
 		if f == nil {
 			return c, fmt.Errorf("the rows have no field %.80q", name)
 		}
-		c.index, t = append(c.index, f.Index...), f.Type.Go
+		c.index, c.kind, field = append(c.index, f.Index...), f.Type.Kind, f.Type
 	}
-	switch {
-	case t.Kind() == reflect.String:
-	case t.Kind() == reflect.Int, t.Kind() == reflect.Int64:
-		c.kind = kindWhole
-	case t.Kind() == reflect.Bool:
-		c.kind = kindFlag
-	case t == reflect.TypeFor[time.Time]():
-		c.kind = kindTime
-	case t == reflect.TypeFor[decimal.Decimal]():
-		c.kind = kindAmount
-	case t == reflect.TypeFor[decimal.NullDecimal]():
-		c.kind, c.index = kindAmount, append(c.index, 0)
-	default:
+	if field.Go == reflect.TypeFor[decimal.NullDecimal]() {
+		c.index = append(c.index, 0)
+	}
+	if !slices.Contains([]schema.Kind{schema.String, schema.Int, schema.Flag, schema.Time, schema.Decimal}, c.kind) {
 		return c, fmt.Errorf("field %q cannot be compared", name)
 	}
 	return c, nil
@@ -78,19 +60,19 @@ func columnOf(t reflect.Type, name string) (column, error) {
 
 func (c column) key(row reflect.Value) (k key) {
 	switch v := row.FieldByIndex(c.index); c.kind {
-	case kindText:
+	case schema.String:
 		k.text = v.String()
-	case kindWhole:
+	case schema.Int:
 		k.whole = v.Int()
-	case kindFlag:
+	case schema.Flag:
 		if v.Bool() {
 			k.whole = 1
 		}
-	case kindTime:
+	case schema.Time:
 		if t, _ := reflect.TypeAssert[*time.Time](v.Addr()); !t.IsZero() {
 			k.whole = t.Unix()
 		}
-	case kindAmount:
+	case schema.Decimal:
 		k.amount, _ = reflect.TypeAssert[*decimal.Decimal](v.Addr())
 	}
 	return k
@@ -98,9 +80,9 @@ func (c column) key(row reflect.Value) (k key) {
 
 func (c column) text(k key) string {
 	switch c.kind {
-	case kindText:
+	case schema.String:
 		return k.text
-	case kindAmount:
+	case schema.Decimal:
 		return k.amount.String()
 	}
 	return strconv.FormatInt(k.whole, 10)
@@ -113,24 +95,24 @@ func (c column) parse(raw jsontext.Value) (key, error) {
 		return key{}, errors.New("want a text, a flag or a number of at most 100 characters")
 	}
 	switch c.kind {
-	case kindText:
+	case schema.String:
 		// Unix seconds would sort before every date, and so match all days or none.
 		if _, err := time.Parse(time.DateOnly, v.String()); err != nil && c.name == "day" {
 			return key{}, errors.New("want a date such as 2026-12-01")
 		}
 		return key{text: v.String()}, nil
-	case kindFlag:
+	case schema.Flag:
 		if whole, ok := map[string]int64{"true": 1, "1": 1, "false": 0, "0": 0}[v.String()]; ok {
 			return key{whole: whole}, nil
 		}
 		return key{}, errors.New("want true, false, 1 or 0")
-	case kindAmount:
+	case schema.Decimal:
 		if amount, ok := v.Decimal(); ok {
 			return key{amount: &amount}, nil
 		}
 		return key{}, errors.New("want a number")
 	}
-	if whole, ok := v.Int64(); ok || c.kind == kindTime && v.IsEmpty() {
+	if whole, ok := v.Int64(); ok || c.kind == schema.Time && v.IsEmpty() {
 		return key{whole: whole}, nil
 	}
 	return key{}, errors.New("want a whole number; a time is in unix seconds")

@@ -69,7 +69,7 @@ func (c *Conn) startReading(first []byte) net.Conn {
 		return nil
 	}
 	var far net.Conn
-	c.in, far = memnet.Pipe()
+	c.in, far = memnet.Pipe("")
 	_ = c.in.SetReadDeadline(c.readDeadline)
 	_ = c.Conn.SetReadDeadline(time.Time{})
 	c.relay(far, io.MultiReader(bytes.NewReader(first), c.Conn), func() { far.Close() })
@@ -80,7 +80,7 @@ func (c *Conn) Write(b []byte) (int, error) {
 	c.mu.Lock()
 	if c.out == nil && !c.closed && c.link() != (Link{}) {
 		var far net.Conn
-		c.out, far = memnet.Pipe()
+		c.out, far = memnet.Pipe("")
 		context.AfterFunc(c.ctx, func() {
 			far.Close()
 			c.Conn.Close()
