@@ -35,8 +35,8 @@ type step struct {
 	want    string
 }
 
-// tour takes every command once. Each step builds on what those before it stored.
-func tour(ctx context.Context, s *mockserver.Server, c *aichat.Client) []step {
+// everyCommand calls each command once. Each step builds on what those before it stored.
+func everyCommand(ctx context.Context, s *mockserver.Server, c *aichat.Client) []step {
 	queue := s.FillQueue(3)
 	s.FailDeliveries(1)
 	conv := func() string { return s.Snapshot().Conversations[0].ID }
@@ -140,12 +140,12 @@ func tour(ctx context.Context, s *mockserver.Server, c *aichat.Client) []step {
 	}
 }
 
-// takeTour returns each command's result as JSON, and the state that is left.
-func takeTour(t *testing.T, options mockserver.Options, transport mockserver.Transport) (map[string]string, mockserver.State) {
+// runEveryCommand returns each command's result as JSON, and the state that is left.
+func runEveryCommand(t *testing.T, options mockserver.Options, transport mockserver.Transport) (map[string]string, mockserver.State) {
 	options.Now = fixedClock
 	s := mockserver.Start(t, options)
 	results := map[string]string{}
-	for _, step := range tour(t.Context(), s, connect(t, s, transport, manager)) {
+	for _, step := range everyCommand(t.Context(), s, connect(t, s, transport, manager)) {
 		result, err := step.call()
 		require.NoError(t, err, step.command)
 		results[step.command] = string(ok(json.Marshal(result)))
@@ -161,12 +161,12 @@ func takeTour(t *testing.T, options mockserver.Options, transport mockserver.Tra
 }
 
 func TestEveryCommandGivesEqualResultsOverTCPAndREST(t *testing.T) {
-	want, wantState := takeTour(t, mockserver.Options{}, mockserver.TCP)
+	want, wantState := runEveryCommand(t, mockserver.Options{}, mockserver.TCP)
 	assert.Equal(t, []int{0, 0, 2, 2, 1},
 		[]int{len(wantState.Conversations), len(wantState.Runs), len(wantState.Agents), len(wantState.Templates), len(wantState.Bindings)})
 	for _, dialect := range []mockserver.Dialect{{}, {ArrayRows: true}, {NumericFlags: true}, mockserver.Dialects()[63]} {
 		for _, transport := range []mockserver.Transport{mockserver.TCP, mockserver.REST} {
-			got, state := takeTour(t, mockserver.Options{Dialect: dialect}, transport)
+			got, state := runEveryCommand(t, mockserver.Options{Dialect: dialect}, transport)
 			assert.Equal(t, want, got, "%v over %s", dialect, transport)
 			assert.Equal(t, wantState, state)
 		}
@@ -184,8 +184,8 @@ func TestEveryPublishedCommandIsComplete(t *testing.T) {
 	assert.ElementsMatch(t, published, described, "descriptors")
 	assert.Len(t, routes, 41, "routes")
 
-	// The tour fails unless a method's request reaches a handler by its route.
-	results, _ := takeTour(t, mockserver.Options{}, mockserver.REST)
+	// A step fails unless a method's request reaches a handler by its route.
+	results, _ := runEveryCommand(t, mockserver.Options{}, mockserver.REST)
 	assert.ElementsMatch(t, published, slices.Collect(maps.Keys(results)), "methods and handlers")
 }
 
@@ -194,8 +194,8 @@ func TestEveryManagerCommandRefusesAClient(t *testing.T) {
 		s := mockserver.Start(t, mockserver.Options{})
 		admin, trader := connect(t, s, transport, manager), connect(t, s, transport, client)
 		refused := 0
-		// The manager's tour supplies a request that would work at each point.
-		for _, step := range tour(t.Context(), s, admin) {
+		// The manager's steps supply a request that would work at each point.
+		for _, step := range everyCommand(t.Context(), s, admin) {
 			if strings.HasPrefix(step.command, "Mng") {
 				hold := s.AddFault(mockserver.Fault{Action: mockserver.Fail, Command: step.command, Status: 400})
 				_, err := step.call()
@@ -264,9 +264,9 @@ func TestNoClientReachesAnothersConversation(t *testing.T) {
 		assert.Equal(t, before, s.Snapshot())
 
 		hold.Release()
-		assert.Contains(t, witness.story(), "completed")
+		assert.Contains(t, witness.summary(), "completed")
 		for _, stranger := range append(strangers, thief) {
-			assert.Empty(t, strings.TrimSuffix(stranger.story(), closed))
+			assert.Empty(t, strings.TrimSuffix(stranger.summary(), closed))
 		}
 
 		other := connect(t, s, transport, client2)

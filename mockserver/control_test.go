@@ -39,7 +39,7 @@ func TestScriptsAndFaultsOverHTTP(t *testing.T) {
 		control(t, s, "POST "+script+"/release", "")
 		assert.JSONEq(t, `{"id":"2","hits":1}`, control(t, s, "GET "+fault+"/wait", ""))
 		control(t, s, "GET /idle", "")
-		assert.Equal(t, "queued started a c completed", p.story())
+		assert.Equal(t, "queued started a c completed", p.summary())
 
 		runs := at[[]json.RawMessage](control(t, s, "GET /state", ""), "runs")
 		assert.Equal(t, "abc", at[string](string(runs[0]), "content"))
@@ -72,9 +72,9 @@ func TestSeedingOutagesAndResetOverHTTP(t *testing.T) {
 
 		cut, spared := listen(t, s, mockserver.WebSocket, client), listen(t, s, mockserver.TCP, "t")
 		control(t, s, "POST /cut", `{"tokens":["client-token"]}`)
-		assert.Equal(t, []string{closed, ""}, []string{cut.story(), spared.story()})
+		assert.Equal(t, []string{closed, ""}, []string{cut.summary(), spared.summary()})
 		control(t, s, "POST /stop", "")
-		assert.Equal(t, closed, spared.story())
+		assert.Equal(t, closed, spared.summary())
 		_, err := fetch(t.Context(), s, "GET", s.RESTURL+"/ai/ping", "")
 		require.Error(t, err)
 		control(t, s, "POST /restart", "")
@@ -82,14 +82,14 @@ func TestSeedingOutagesAndResetOverHTTP(t *testing.T) {
 		s.AddScript(mockserver.Script{HoldAfter: new(0), Count: mockserver.Always})
 		p := dialTCP(t, s, client)
 		p.call("AIChatSendMessage", question(p.create(), "?"))
-		assert.Equal(t, "queued started", p.story())
+		assert.Equal(t, "queued started", p.summary())
 		control(t, s, "POST /reset", "")
-		assert.Empty(t, p.story())
+		assert.Empty(t, p.summary())
 		assert.Equal(t, fresh, s.Snapshot())
 		assert.Empty(t, s.Requests())
 		assert.Equal(t, []int{401, 200}, []int{status("t"), status(client2)})
 		p.call("AIChatSendMessage", question(p.create(), "?"))
-		assert.Contains(t, p.story(), "completed", "the connection outlives the reset")
+		assert.Contains(t, p.summary(), "completed", "the connection outlives the reset")
 	})
 }
 

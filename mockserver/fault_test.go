@@ -48,7 +48,7 @@ func TestFaultsOnEvents(t *testing.T) {
 			assert.Equal(t, "abc", ask(t.Context(), connect(t, s, REST, client), "?").Content)
 			time.Sleep(time.Second)
 			for _, feed := range feeds {
-				assert.Equal(t, want, feed.story())
+				assert.Equal(t, want, feed.summary())
 			}
 		})
 	}
@@ -65,8 +65,8 @@ func TestAFaultKeepsToItsTransport(t *testing.T) {
 
 		onSocket := listen(t, s, WebSocket, client)
 		ask(t.Context(), c, "?")
-		assert.Equal(t, "queued started a b c completed", onTCP.story())
-		assert.Equal(t, "queued started b c completed", onSocket.story())
+		assert.Equal(t, "queued started a b c completed", onTCP.summary())
+		assert.Equal(t, "queued started b c completed", onSocket.summary())
 	})
 }
 
@@ -99,7 +99,7 @@ func TestFaultsOnCommands(t *testing.T) {
 
 			p.send(send, question(first, "?"))
 			time.Sleep(time.Second)
-			assert.Equal(t, c.tcp, p.story(), "%+v", c.fault)
+			assert.Equal(t, c.tcp, p.summary(), "%+v", c.fault)
 
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
@@ -150,7 +150,7 @@ func TestFaultsOnAWebSocket(t *testing.T) {
 		ask(t.Context(), connect(t, s, REST, client), "?")
 		muted.write("ping")
 		assert.Equal(t, []string{"pong"}, muted.drain())
-		assert.Contains(t, next.story(), "completed")
+		assert.Contains(t, next.summary(), "completed")
 	})
 }
 
@@ -210,7 +210,7 @@ func TestCloseEndsWhatIsStuck(t *testing.T) {
 	})
 }
 
-func TestAFaultThatCouldNotStrikeIsRefused(t *testing.T) {
+func TestAFaultThatCouldNeverTriggerIsRefused(t *testing.T) {
 	for data, want := range map[string]string{
 		`{}`:                                   `"action" is ""`,
 		`{"action":"drop","detla":2}`:          `field "detla"`,

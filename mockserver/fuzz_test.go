@@ -20,7 +20,7 @@ func FuzzRequests(f *testing.F) {
 		return mockserver.Start(tb, mockserver.Options{InMemory: true, Now: fixedClock})
 	}
 	s := newServer(f)
-	for _, step := range tour(f.Context(), s, connect(f, s, mockserver.TCP, manager)) {
+	for _, step := range everyCommand(f.Context(), s, connect(f, s, mockserver.TCP, manager)) {
 		ok(step.call())
 	}
 	for _, r := range s.Requests() {

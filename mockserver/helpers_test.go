@@ -209,8 +209,8 @@ func (p *peer) drain() (frames []string) {
 	}
 }
 
-// story is drain in short: a delta's text, another event's type, a reply's status.
-func (p *peer) story() string {
+// summary drains, and gives one word for each frame: a delta's text, another event's type, a reply's status.
+func (p *peer) summary() string {
 	var words []string
 	for _, frame := range p.drain() {
 		switch {

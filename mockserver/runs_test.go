@@ -25,7 +25,7 @@ func TestRunsWaitForASlotAndCanBeCancelled(t *testing.T) {
 		var refs []string
 		for _, want := range []string{"queued started a", "queued", "queued"} {
 			refs = append(refs, `{"runId":"`+at[string](p.call("AIChatSendMessage", question(p.create(), "?")), "data", "runId")+`"}`)
-			assert.Equal(t, want, p.story())
+			assert.Equal(t, want, p.summary())
 		}
 		assert.Equal(t, 429, at[int](p.call("AIChatSendMessage", question(p.create(), "?")), "status"))
 		assert.JSONEq(t, `{"status":"ok","activeRuns":1,"queuedRuns":2}`, restCall(t, s, client, "GET ai/health", "").body)
@@ -34,9 +34,9 @@ func TestRunsWaitForASlotAndCanBeCancelled(t *testing.T) {
 			return at[string](restCall(t, s, client, "POST ai/chat/run/cancel", ref).body, "state")
 		}
 		assert.Equal(t, "cancelled", cancel(refs[1]))
-		assert.Equal(t, "cancelled", p.story())
+		assert.Equal(t, "cancelled", p.summary())
 		assert.Equal(t, "cancelled", cancel(refs[0]))
-		assert.ElementsMatch(t, strings.Fields("cancelled started a b c completed"), strings.Fields(p.story()))
+		assert.ElementsMatch(t, strings.Fields("cancelled started a b c completed"), strings.Fields(p.summary()))
 		assert.Equal(t, "completed", cancel(refs[2]))
 
 		state := s.Snapshot()

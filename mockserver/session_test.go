@@ -41,8 +41,8 @@ func TestARotatedTokenHearsNothingUntilTheNewOneIsPresented(t *testing.T) {
 		socket.write(`{"event":"account.switch"}`)
 		socket.drain()
 		answerFor(t, s, "new")
-		assert.Equal(t, []string{oneAnswer, oneAnswer}, []string{overTCP.story(), socket.story()})
-		assert.Error(t, s.RotateToken(client, "newer"))
+		assert.Equal(t, []string{oneAnswer, oneAnswer}, []string{overTCP.summary(), socket.summary()})
+		require.Error(t, s.RotateToken(client, "newer"))
 		assert.ErrorContains(t, s.RotateToken("new", manager), "someone else's")
 	})
 }
@@ -54,7 +54,7 @@ func TestOneConnectionCarriesManyUsers(t *testing.T) {
 		p.call("AIPing", `{}`)
 		heard := func(token string) string {
 			answerFor(t, s, token)
-			return p.story()
+			return p.summary()
 		}
 		assert.Equal(t, []string{oneAnswer, oneAnswer, ""}, []string{heard(client), heard(client2), heard(manager)})
 		control(t, s, "POST /dialect", `{"firstIdentityOnly":true}`)
@@ -100,7 +100,7 @@ func TestACustomerNamesAnAccountInEachRequest(t *testing.T) {
 		assert.Equal(t, "INVALID_LOGIN", at[string](p.call("AIPing", `{}`), "data", "error"))
 		assert.Equal(t, 200, at[int](p.call("AIPing", `{"login": 100002}`), "status"))
 		answerFor(t, s, client2)
-		assert.Equal(t, oneAnswer, p.story())
+		assert.Equal(t, oneAnswer, p.summary())
 	})
 }
 
@@ -111,7 +111,7 @@ func TestTheFormsOfAccountSwitch(t *testing.T) {
 			assert.Len(t, p.drain(), 1)
 			answerFor(t, s, client)
 			answerFor(t, s, client2)
-			assert.Equal(t, oneAnswer, p.story(), form)
+			assert.Equal(t, oneAnswer, p.summary(), form)
 		}
 		for _, c := range [][3]string{{customer, ``, "INVALID_LOGIN"}, {customer, `,"login":5`, "PERMISSION_DENIED"}, {client, `,"login":100002`, "PERMISSION_DENIED"}} {
 			p := dialWebSocket(t, s, `{"authorization":"`+c[0]+`"}`, `{"event":"account.switch"`+c[1]+`}`)
@@ -126,7 +126,7 @@ func TestWebSocketControlFrames(t *testing.T) {
 		assert.Empty(t, p.drain())
 		control(t, s, "POST /websockets/ping", "")
 		control(t, s, "POST /websockets/close", `{"code":1001}`)
-		assert.Equal(t, closed, p.story())
+		assert.Equal(t, closed, p.summary())
 		assert.Equal(t, []int{1, 1}, []int{s.Stats().Pongs, s.Stats().CloseFrames})
 
 		socket, _ := upgrade(t, s)

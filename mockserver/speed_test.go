@@ -45,7 +45,7 @@ func TestBandwidthSpreadsALargeReplyAndACutLosesTheRest(t *testing.T) {
 		p.send("AIChatGetRun", request)
 		time.Sleep(time.Second)
 		s.Cut()
-		assert.Equal(t, closed, p.story())
+		assert.Equal(t, closed, p.summary())
 	})
 }
 
@@ -83,9 +83,9 @@ func TestWaitingRequestsOutliveTheirClientButNotAReset(t *testing.T) {
 
 		p = dialTCP(t, s, client)
 		p.send("AIChatCreateConversation", `{}`)
-		assert.Empty(t, p.story())
+		assert.Empty(t, p.summary())
 		s.Reset()
-		assert.Equal(t, "200", p.story())
+		assert.Equal(t, "200", p.summary())
 		assert.Empty(t, s.Snapshot().Conversations)
 	})
 }

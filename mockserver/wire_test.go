@@ -174,13 +174,13 @@ func TestTheWebSocketsOpening(t *testing.T) {
 		p.write(`{"event":"account.switch","active_login":100001}`)
 		assert.Empty(t, p.drain())
 		answer(t, s)
-		assert.Equal(t, "queued started a completed", p.story())
+		assert.Equal(t, "queued started a completed", p.summary())
 	})
 	bubble(t, mockserver.Options{Dialect: mockserver.Dialect{SilentWebSocket: true}}, func(t *testing.T, s *mockserver.Server) {
 		stranger, p := dialWebSocket(t, s, `{"authorization":"nobody"}`), dialWebSocket(t, s, authorize)
 		assert.Empty(t, p.drain())
 		answer(t, s)
-		assert.Equal(t, "queued started a completed", p.story())
+		assert.Equal(t, "queued started a completed", p.summary())
 		assert.Empty(t, stranger.drain())
 	})
 }
@@ -283,7 +283,7 @@ func TestRoutesSchemeAndHooksMakeAnotherServer(t *testing.T) {
 		p := listen(t, s, mockserver.WebSocket, client)
 		s.AddScript(mockserver.Script{Deltas: []string{"a"}})
 		assert.Equal(t, "a", ok(askIn(t.Context(), c, conv.ID, "?")).Content)
-		assert.Equal(t, "a b", p.story())
+		assert.Equal(t, "a b", p.summary())
 	})
 
 	for want, routes := range map[string]map[string]aichat.Route{

@@ -27,7 +27,7 @@ type Conn struct {
 	*throttle.Conn
 	group *Group
 
-	// These are guarded by the registry's lock.
+	// These are guarded by the registry's lock. A subscriber's transport no longer changes.
 	transport     string                    // empty for an HTTP connection that is new, or in use for control
 	tokens        map[string]struct{}       // the valid ones that it has presented
 	subscriptions map[module.Owner][]string // whose events it gets, and by which tokens
@@ -129,14 +129,6 @@ func (c *Conn) sendOrDrop(times int, frames ...json.RawMessage) {
 			c.send(frames[i%len(frames)])
 		}
 	}
-}
-
-// eventTransport is the transport of a connection that gets events.
-func (c *Conn) eventTransport() string {
-	if c.socket != nil {
-		return WebSocket
-	}
-	return TCP
 }
 
 func (c *Conn) cutOrSilence(e fault.Effect) {

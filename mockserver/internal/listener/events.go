@@ -29,7 +29,7 @@ func (s *eventSender) send(event module.Event) {
 	if !s.state.Faults.Empty() {
 		var transports []string
 		for _, c := range conns {
-			transports = append(transports, c.eventTransport())
+			transports = append(transports, c.transport)
 		}
 		faults = s.state.Faults.Trigger(event.Target, transports...)
 	}
@@ -40,7 +40,7 @@ func (s *eventSender) send(event module.Event) {
 		if c.muted.Load() {
 			continue
 		}
-		effect := faults.Effect(c.eventTransport())
+		effect := faults.Effect(c.transport)
 		c.sendOrDrop(effect.Noise, quote)
 		switch {
 		case effect.Drop, effect.SkipWork:

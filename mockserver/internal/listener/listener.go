@@ -24,8 +24,11 @@ import (
 
 // The transports, and the paths on the HTTP port that are not REST.
 const (
-	TCP, REST, WebSocket       = "tcp", "rest", "ws"
-	WebSocketPath, ControlPath = "/ws", "/control"
+	TCP           = "tcp"
+	REST          = "rest"
+	WebSocket     = "ws"
+	WebSocketPath = "/ws"
+	ControlPath   = "/control"
 )
 
 // Config connects the listeners to the rest of the mock. The fields that are not
