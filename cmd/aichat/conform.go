@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"strings"
@@ -17,9 +18,12 @@ import (
 
 const managerTokenVariable = "AICHAT_MANAGER_TOKEN"
 
+var errLeftovers = errors.New("some of the run's records could not be deleted")
+
 type conformCmd struct {
 	Write           bool   `help:"Also ask up to 14 questions, and create, change and delete records of its own. Without it, it only reads."`
 	ReloadKnowledge bool   `help:"With --write, really reload the knowledge base, which everyone shares."`
+	Learn           string `placeholder:"FILE" help:"In place of the checks, learn how the server spells things, and write that profile to the file. It learns far more with --write."`
 	Output          string `enum:"text,json" default:"text" help:"text or json."`
 
 	MaxBlocks     int           `default:"3" help:"The server's setting for the most blocks in an answer."`
@@ -37,6 +41,9 @@ func (*conformCmd) Help() string {
 
 // Run prints the report, even of a run that was interrupted.
 func (c *conformCmd) Run(ctx context.Context, e *env) error {
+	if err := c.startFromLearnedFile(e); err != nil {
+		return err
+	}
 	config, err := c.config(e)
 	if err != nil {
 		return err
@@ -47,18 +54,21 @@ func (c *conformCmd) Run(ctx context.Context, e *env) error {
 		defer stop()
 	}
 	config.Progress = progressByTopic(ctx, e, c.Write)
+	if c.Learn != "" {
+		return c.learn(ctx, e, config)
+	}
 	report, err := conformance.Run(ctx, config)
 	if report == nil {
 		return err
 	}
-	if err := errors.Join(err, abandonAfter(ctx, writeGrace, func() error { return c.print(e, report) })); err != nil {
+	if err := errors.Join(err, c.print(ctx, e, report)); err != nil {
 		return err
 	}
 	if differing := len(report.With(conformance.Differs)); differing > 0 {
 		return fmt.Errorf("the server differs in %d of %d checks", differing, len(report.Results))
 	}
 	if !report.OK() {
-		return errors.New("some of the run's records could not be deleted")
+		return errLeftovers
 	}
 	return nil
 }
@@ -77,14 +87,16 @@ func surviveSignals(ctx context.Context) (context.Context, func()) {
 	}
 }
 
-func (c *conformCmd) print(e *env, report *conformance.Report) error {
-	if c.Output == "text" {
-		return report.WriteText(e.stdout)
-	}
-	encoder := json.NewEncoder(e.stdout)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(report)
+func (c *conformCmd) print(ctx context.Context, e *env, report interface{ WriteText(io.Writer) error }) error {
+	return abandonAfter(ctx, writeGrace, func() error {
+		if c.Output == "text" {
+			return report.WriteText(e.stdout)
+		}
+		encoder := json.NewEncoder(e.stdout)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(report)
+	})
 }
 
 func (c *conformCmd) config(e *env) (config conformance.Config, err error) {

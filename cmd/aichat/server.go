@@ -42,13 +42,15 @@ type sessionFlags struct {
 // profileFlag is on every command that reads or writes the module's JSON.
 type profileFlag struct {
 	Profile string `group:"Server" placeholder:"FILE" help:"How the server differs from the contract, as conform --learn writes it. Default: AICHAT_PROFILE."`
+
+	ignoreProfile bool // the file is yet to be written
 }
 
 func (f profileFlag) profilePath(e *env) string { return cmp.Or(f.Profile, e.getenv("AICHAT_PROFILE")) }
 
 // loadProfile returns nil if no profile is set.
 func (f profileFlag) loadProfile(e *env) (*profile.Profile, error) {
-	if f.profilePath(e) == "" {
+	if f.profilePath(e) == "" || f.ignoreProfile {
 		return nil, nil
 	}
 	return profile.Load(f.profilePath(e))

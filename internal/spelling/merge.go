@@ -41,13 +41,14 @@ func (f *File) With(found map[Place]string) File {
 // A level returns the wider place that a finding speaks for, if there is one.
 type level func(place Place, spelling string) (Place, bool)
 
-// atTop takes words, and each part of a list that was seen both on the chat's
-// lists and on the manager's, which servers may well spell differently.
+// atTop takes a word that differs anywhere, since our own words are still read as they
+// are. It takes a part of a list only if it was seen both on the chat's lists and on
+// the manager's, which servers may well spell differently.
 func atTop(found map[Place]string) level {
-	return func(place Place, _ string) (Place, bool) {
+	return func(place Place, spelling string) (Place, bool) {
 		top := Place{Part: place.Part, Field: place.Field}
 		if place.Part != List {
-			return top, place.Part == Words
+			return top, place.Part == Words && spelling != place.Ours()
 		}
 		seen := map[bool]bool{}
 		for _, c := range TheContract().Commands {

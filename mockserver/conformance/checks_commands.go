@@ -146,14 +146,6 @@ func (s *session) inspect(r reply) {
 	}
 }
 
-// optional names the fields that a server may well leave out while they are empty.
-var optional = strings.Fields(`
-	Agent.description Agent.templateId AgentSummary.description Conversation.title Conversation.agentId
-	Feedback.comment Feedback.login History.activeRun Message.metadata Message.runId MessageMetadata.blocks
-	Notification.reason Notification.reviewedBy Run.login
-	Run.content Run.blocks Run.answerMessageId Run.errorCode Run.usage Run.finishedAt
-	RunSummary.login RunSummary.errorCode RunSummary.usage RunSummary.finishedAt`)
-
 // A shape compares JSON with the SDK's declarations, and notes the dialect as it
 // goes. It is stricter than the SDK's decoder, which also reads quoted numbers,
 // milliseconds and the like.
@@ -199,7 +191,7 @@ func (s shape) checkFields(place string, v value, t *schema.Type) {
 	for _, field := range t.Fields {
 		switch member := v.get(field.Name); {
 		case member.missing():
-			if !slices.Contains(optional, strings.Replace(t.Go.Name(), "RunDetails", "Run", 1)+"."+field.Name) {
+			if !field.Sparse {
 				missing = append(missing, fmt.Sprintf("%q", field.Name))
 			}
 		case field.Name == "rows" && field.Type.Kind == schema.List && member.is(jx.Array):

@@ -139,7 +139,7 @@ func (s *session) sample(k *kind) *record {
 // create sends the request for a new record. It accepts an id as the suite's own only
 // if the mark comes with it, because a server might answer with an existing record.
 func (s *session) create(r *record) *record {
-	s.requireOwnRecords(r.sent)
+	s.requireOwnRecords(r.add, r.sent)
 	s.needServer()
 	s.records = append(s.records, r)
 	defer func() { r.gone = r.gone || s.routes[r.add]/100 == 4 }()

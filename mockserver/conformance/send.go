@@ -114,7 +114,7 @@ func (s *session) exchange(who *identity, command string, data value) reply {
 	c, _ := aichat.LookupCommand(command)
 	ctx := s.ctx
 	if c.Route.Method != http.MethodGet {
-		s.requireOwnRecords(data)
+		s.requireOwnRecords(command, data)
 		ctx = context.WithoutCancel(ctx) // only the reply says what there is to clean up
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
@@ -142,10 +142,12 @@ func (s *session) exchange(who *identity, command string, data value) reply {
 // requireOwnRecords guards every write, whatever a check asks for or the server has
 // answered. It skips the check unless writing is allowed, and each id in the request
 // is the suite's own or does not exist.
-func (s *session) requireOwnRecords(data value) {
+func (s *session) requireOwnRecords(command string, data value) {
 	s.needWrite()
 	for field, id := range data.members() {
-		if strings.HasSuffix(field, "Id") && field != "requestId" && field != "modelId" {
+		// Choosing a model, or an agent to talk to, does nothing to it.
+		onlyChosen := field == "modelId" || field == "agentId" && command == conversations.add
+		if strings.HasSuffix(field, "Id") && field != "requestId" && !onlyChosen {
 			skipUnless(s.owned[field+"="+id.scalar()] || strings.HasSuffix(id.text(), s.nonce), "a %s is not known to be the suite's own", field)
 		}
 	}

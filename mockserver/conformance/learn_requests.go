@@ -1,0 +1,311 @@
+package conformance
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/go-faster/jx"
+
+	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/internal/spelling"
+)
+
+// A request's spelling is found by trying forms of our names until one has the
+// effect that it should. Requests are written in our names, so that
+// [session.requireOwnRecords] can check them, and are respelt as they leave.
+
+// respell is the innermost middleware.
+func (l *learner) respell(next aichat.Handler) aichat.Handler {
+	return func(ctx context.Context, req *aichat.Request) (*aichat.Reply, error) {
+		sent := *req
+		names := maps.Clone(l.trying)
+		maps.DeleteFunc(names, func(field, _ string) bool { return l.isInPath(req.Command, field) })
+		sent.Data = spelling.Rename(req.Data, names)
+		return next(ctx, &sent)
+	}
+}
+
+// isInPath reports whether a field travels in the URL's path, where it has no name.
+func (l *learner) isInPath(command, field string) bool {
+	return l.http != nil && strings.Contains(l.base.Routes[command], "{"+field+"}")
+}
+
+func (l *learner) send(who *identity, command string, data value, names spelling.Names) reply {
+	l.trying = names
+	defer func() { l.trying = nil }()
+	return l.try(who, command, data)
+}
+
+// sendKnown sends a request in the best spelling that is known so far.
+func (l *learner) sendKnown(who *identity, command string, data value) reply {
+	return l.send(who, command, data, l.spellings(command, data)[0])
+}
+
+func requestPlace(command, field string) spelling.Place {
+	c := commandNamed(command)
+	if slices.Contains(c.List, field) {
+		return c.Place(spelling.List, field)
+	}
+	return c.Place(spelling.Request, field)
+}
+
+func (l *learner) isProven(command, field string) bool {
+	_, ok := l.proven[requestPlace(command, field)]
+	return ok || l.isInPath(command, field)
+}
+
+// likelyName returns a field's proven name in this command or in one like it, or
+// else its name in the profile that was given.
+func (l *learner) likelyName(place spelling.Place) string {
+	name, closest := l.base.Spelling(place), 0
+	for other, c := range l.proven {
+		closeness := 0
+		switch {
+		case other.Part != place.Part || other.Field != place.Field:
+		case other == place:
+			closeness = 3
+		case other.Record == place.Record:
+			closeness = 2
+		case other.Part == spelling.List:
+			closeness = 1
+		}
+		if closeness > closest || closeness == closest && closest > 0 && c.spelling < name {
+			name, closest = c.spelling, closeness
+		}
+	}
+	return name
+}
+
+// replyNames returns the names that a record's replies have for its fields.
+func (l *learner) replyNames(record string) spelling.Names {
+	names := spelling.Names{}
+	for _, s := range l.sites {
+		if s.place.Record != record || s.place.Part != spelling.Reply {
+			continue
+		}
+		for field, c := range l.resolved(s) {
+			if path := s.relative(c.spelling); !strings.HasPrefix(path, spelling.Top) {
+				names[field] = path
+			}
+		}
+	}
+	return names
+}
+
+// spellings returns the ways to spell a request, the likeliest first. A field that
+// is proven for the command keeps its name in all of them.
+func (l *learner) spellings(command string, data value) (all []spelling.Names) {
+	subject := commandNamed(command).Subject
+	inReplies := l.replyNames(subject.Name)
+	likely := spelling.Names{}
+	var open []string
+	for field := range data.members() {
+		likely[field] = l.likelyName(requestPlace(command, field))
+		if !l.isProven(command, field) {
+			open = append(open, field)
+		}
+	}
+	add := func(base spelling.Names, fields []string, spell func(field string) string) {
+		names := maps.Clone(base)
+		for _, field := range fields {
+			names[field] = spell(field)
+		}
+		distinct := slices.Compact(slices.Sorted(maps.Values(names)))
+		if len(distinct) == len(names) && !slices.ContainsFunc(all, func(other spelling.Names) bool { return maps.Equal(names, other) }) {
+			all = append(all, names)
+		}
+	}
+	all = append(all, likely)
+	add(likely, open, func(field string) string { return cmp.Or(inReplies[field], likely[field]) })
+	for _, style := range styles {
+		add(likely, open, style)
+	}
+	uniform := slices.Clone(all)
+	for _, field := range open {
+		for _, style := range styles {
+			add(likely, []string{field}, style)
+		}
+	}
+	// Those in one style are also tried with one field in a form that is not a matter of style.
+	for _, field := range open {
+		declared := spelling.Field{Name: field}
+		if i := slices.IndexFunc(subject.Fields, func(f spelling.Field) bool { return f.Name == field }); i >= 0 {
+			declared = subject.Fields[i]
+		}
+		for _, form := range slices.Concat(platformForms(declared), requestSynonyms[field]) {
+			for _, base := range uniform {
+				for _, style := range styles[:3] {
+					add(base, []string{field}, func(string) string { return style(form) })
+				}
+			}
+		}
+	}
+	return all
+}
+
+// A trial is one request in one spelling, with its reply.
+type trial struct {
+	reply
+	learner *learner
+	who     *identity
+	sent    value
+	names   spelling.Names
+}
+
+// with sends the request again in the same spelling, with one field changed or added.
+func (t *trial) with(field string, to value) reply {
+	return t.learner.send(t.who, t.command, withMember(t.sent, field, to), t.names)
+}
+
+func withMember(object value, name string, to value) value {
+	var e jx.Encoder
+	e.ObjStart()
+	for key, member := range object.members() {
+		if key != name {
+			e.FieldStart(key)
+			e.Raw(member)
+		}
+	}
+	e.FieldStart(name)
+	e.Raw(to)
+	e.ObjEnd()
+	return e.Bytes()
+}
+
+// needsID reports whether the request worked, and fails with an id that does not exist.
+func (t *trial) needsID(field string) bool {
+	if !t.ok() {
+		return false
+	}
+	control := t.with(field, jsonf("?", t.learner.absentID(idPrefixes[field])))
+	return control.status/100 == 4
+}
+
+const unknownField = "aichatConformUnknown"
+
+func isInvalid(r reply) bool {
+	return r.status == http.StatusBadRequest || r.status == http.StatusUnprocessableEntity
+}
+
+// isStrict reports whether the command refuses a field that it does not know. If
+// so, it knows every field of a request that it accepted.
+func (t *trial) isStrict() bool {
+	strict, known := t.learner.strict[t.command]
+	if !known {
+		strict = isInvalid(t.with(unknownField, value("1")))
+		t.learner.strict[t.command] = strict
+	}
+	return strict
+}
+
+const strictEvidence = "the server accepts it, and refuses a name that it does not know"
+
+// prove records the spelling of some of the request's fields.
+func (t *trial) prove(evidence string, fields ...string) {
+	for _, field := range fields {
+		if !t.learner.isProven(t.command, field) {
+			t.learner.proven[requestPlace(t.command, field)] = clue{t.names[field], evidence}
+		}
+	}
+}
+
+// proveIfStrict proves the fields that had no visible effect, where that can be done.
+func (t *trial) proveIfStrict() {
+	unproven := filter(slices.Collect(maps.Keys(t.names)), func(field string) bool { return !t.learner.isProven(t.command, field) })
+	if len(unproven) > 0 && t.isStrict() {
+		t.prove(strictEvidence, unproven...)
+	}
+}
+
+// find sends a request in each spelling until one works. It returns nil if none does.
+func (l *learner) find(who *identity, command string, data value, works func(*trial) bool) *trial {
+	spellings := l.spellings(command, data)
+	if t := l.findAmong(spellings, who, command, data, works); t != nil || !l.sendsGET(command) {
+		return t
+	}
+	// The server may read a GET's parameters only from its body, or refuse any body.
+	other := spelling.GetBodyAlways
+	if isNested(data) {
+		other = spelling.GetBodyNever
+	}
+	if l.getBody != "" || isNested(data) && l.bodyOK || len(spellings[0]) == 0 {
+		return nil
+	}
+	l.getBody = other
+	t := l.findAmong(spellings, who, command, data, works)
+	if t == nil {
+		l.getBody = ""
+	} else {
+		l.base.GetBody = other
+		l.settings["getBody"] = clue{other, command + " works only this way"}
+	}
+	return t
+}
+
+func (l *learner) sendsGET(command string) bool {
+	return l.http != nil && l.route(commandNamed(command).Command).Method == http.MethodGet
+}
+
+func isNested(data value) bool {
+	for _, member := range data.members() {
+		if member.is(jx.Array) || member.is(jx.Object) {
+			return true
+		}
+	}
+	return false
+}
+
+func (l *learner) findAmong(spellings []spelling.Names, who *identity, command string, data value, works func(*trial) bool) *trial {
+	for _, names := range spellings {
+		t := &trial{l.send(who, command, data, names), l, who, data, names}
+		if works(t) {
+			l.problems[command] = ""
+			l.bodyOK = l.bodyOK || l.sendsGET(command) && isNested(data)
+			return t
+		}
+		if _, tried := l.problems[command]; !tried && !t.ok() {
+			l.problems[command] = t.String()
+		}
+		if t.err != nil || t.denied() {
+			break // the spelling is not at fault
+		}
+	}
+	return nil
+}
+
+// must skips the step if no spelling worked.
+func must(t *trial) *trial {
+	skipUnless(t != nil, "no spelling worked")
+	return t
+}
+
+func accepted(t *trial) bool { return t.ok() }
+
+// learnField adds a field to a request that works, and proves the spelling that
+// has the effect. If effect is nil, only a strict server can prove it.
+func (l *learner) learnField(who *identity, command string, data value, field string, to value, evidence string, effect func(*trial) bool) *trial {
+	if effect == nil {
+		evidence, effect = strictEvidence, (*trial).isStrict
+	}
+	t := l.find(who, command, withMember(data, field, to), func(t *trial) bool { return t.ok() && effect(t) })
+	if t != nil {
+		t.prove(evidence, field)
+	}
+	return t
+}
+
+// findByID finds the spelling of a request that names a record, which is its first field.
+func (l *learner) findByID(who *identity, command string, data value) *trial {
+	var field string
+	for field = range data.members() {
+		break
+	}
+	proven := l.isProven(command, field)
+	t := must(l.find(who, command, data, func(t *trial) bool { return t.ok() && (proven || t.needsID(field)) }))
+	t.prove("it finds the record, and not one that does not exist", field)
+	return t
+}
