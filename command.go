@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-faster/jx"
+
 	"github.com/aichat/aichat/internal/onepass"
 	"github.com/aichat/aichat/internal/schema"
 )
@@ -70,13 +72,16 @@ func LookupCommand(name string) (Command, bool) {
 var commands []Command
 
 // A descriptor is the one declaration of a command, with its types.
-type descriptor[P, R any] struct{ Command }
+type descriptor[P, R any] struct {
+	Command
+	read func(*jx.Decoder, *R) error
+}
 
 // declare registers a command whose request is a P and whose result is an R.
 func declare[P, R any](c Command) *descriptor[P, R] {
 	c.Params, c.Result = reflect.TypeFor[P](), reflect.TypeFor[R]()
 	commands = append(commands, c)
-	return &descriptor[P, R]{c}
+	return &descriptor[P, R]{c, schema.Read[R]}
 }
 
 // clientCommand describes a command that any session may send.
@@ -107,7 +112,7 @@ func (d *descriptor[P, R]) call(ctx context.Context, c *Client, params P, extra 
 	if err != nil {
 		return nil, notSent(d.Name, err)
 	}
-	decoding := &onepass.Context[R]{Context: ctx}
+	decoding := &onepass.Context[R]{Context: ctx, Decode: d.read}
 	reply, err := c.send(decoding, &d.Command, data)
 	if err != nil {
 		return nil, forRequest(err, data)

@@ -13,7 +13,6 @@ import (
 	"github.com/go-faster/jx"
 
 	"github.com/aichat/aichat/internal/jsonread"
-	"github.com/aichat/aichat/internal/schema"
 )
 
 // A Reader reads the value that a decoder is at. The decoder's bytes must be valid UTF-8, and the reader
@@ -30,9 +29,13 @@ func From(ctx context.Context) Reader {
 	return reader
 }
 
-// A Context carries the [Reader] of a call whose result is an R.
+// A Context carries the [Reader] of a call whose result is an R. It hides any reader that its parent
+// carries, so a middleware that always rewrites the data can have the pass for itself.
 type Context[R any] struct {
 	context.Context
+	// Decode reads the value that d is at.
+	Decode func(d *jx.Decoder, into *R) error
+
 	decoded atomic.Pointer[decoded[R]] // a middleware may send the request twice at once
 }
 
@@ -55,7 +58,7 @@ func (c *Context[R]) Value(k any) any {
 // Read implements [Reader].
 func (c *Context[R]) Read(d *jx.Decoder) error {
 	start, out := *d, new(decoded[R])
-	if err := schema.Read(d, &out.result); err != nil {
+	if err := c.Decode(d, &out.result); err != nil {
 		return err
 	}
 	out.data = jsonread.Between(&start, d)
