@@ -2,9 +2,11 @@ package mockserver
 
 import (
 	"bytes"
+	"cmp"
 	"net/http"
 	"net/url"
 
+	"github.com/aichat/aichat/internal/spelling"
 	"github.com/aichat/aichat/mockserver/internal/fault"
 	"github.com/aichat/aichat/mockserver/internal/listener"
 	"github.com/aichat/aichat/mockserver/internal/module"
@@ -16,10 +18,11 @@ import (
 
 func (s *Server) listenerConfig() (listener.Config, error) {
 	o := &s.options
-	routes, err := listener.Routes(o.Routes)
-	return listener.Config{
+	translation := translation{(*spelling.Profile)(o.Profile).OrNone()}
+	routes, err := listener.Routes(translation.routes(o.Routes))
+	config := listener.Config{
 		Routes:       routes,
-		AuthScheme:   o.AuthScheme,
+		AuthScheme:   cmp.Or(o.AuthScheme, o.Profile.AuthScheme()),
 		QueryToJSON:  queryToJSON,
 		Serve:        s.receive,
 		RewriteEvent: o.Hooks.Event,
@@ -28,7 +31,11 @@ func (s *Server) listenerConfig() (listener.Config, error) {
 		RequestBytes: o.Limits.RequestBytes, BacklogBytes: o.Limits.BacklogBytes,
 		Control: func(w http.ResponseWriter, r *http.Request) { s.control().ServeHTTP(w, r) },
 		State:   func() *listener.State { return &s.current.Load().State },
-	}, err
+	}
+	if o.Profile != nil {
+		translation.apply(&config)
+	}
+	return config, err
 }
 
 // queryToJSON gives each value the type of the command's field of that name.

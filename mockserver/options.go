@@ -14,6 +14,7 @@ import (
 	"github.com/aichat/aichat/mockserver/internal/book"
 	"github.com/aichat/aichat/mockserver/internal/listener"
 	"github.com/aichat/aichat/mockserver/internal/module"
+	"github.com/aichat/aichat/profile"
 )
 
 // The tokens that every server knows.
@@ -63,6 +64,10 @@ type Options struct {
 	// may call REST, or "*" for any. Origins on loopback always may. None may call control.
 	AllowedOrigins []string
 
+	// Profile makes the mock speak as that server does: by its routes, with its
+	// names, and refusing the SDK's where they differ. Scripts, faults, hooks and
+	// the request log keep the SDK's names. The next two fields go before its own.
+	Profile *profile.Profile
 	// Routes moves commands, by name, to other REST routes.
 	Routes map[string]aichat.Route
 	// AuthScheme, such as "Bearer", must come before the token over REST.

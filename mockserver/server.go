@@ -201,8 +201,9 @@ func must(err error) {
 	}
 }
 
-// Client returns a client with default options that is connected over TCP, and is
-// closed with the test. It also works for a server that is [Options.InMemory].
+// Client returns a client with default options and the server's profile. It is
+// connected over TCP, and is closed with the test. It also works for a server that is
+// [Options.InMemory].
 func (s *Server) Client(t TB, token string) *aichat.Client {
 	t.Helper()
 	conn, err := tcp.Dial(context.Background(), s.TCPURL, tcp.Options{Token: aichat.StaticToken(token), Dial: s.Dial})
@@ -210,7 +211,7 @@ func (s *Server) Client(t TB, token string) *aichat.Client {
 		t.Fatalf("mockserver: %v", err)
 		return nil
 	}
-	client := aichat.New(conn, aichat.Options{})
+	client := aichat.New(s.options.Profile.Wrap(conn), aichat.Options{})
 	t.Cleanup(func() { client.Close() })
 	return client
 }

@@ -31,6 +31,7 @@ func TestConformDeletesItsRecordsHoweverItIsStopped(t *testing.T) {
 	for name, stop := range map[string]func(*os.Process, io.Closer) error{
 		"closed pipe": func(_ *os.Process, stderr io.Closer) error { _ = stderr.Close(); return nil },
 		"SIGHUP":      signalWith(syscall.SIGHUP),
+		"SIGTERM":     signalWith(syscall.SIGTERM),
 		"SIGQUIT":     signalWith(syscall.SIGQUIT),
 	} {
 		t.Run(name, func(t *testing.T) {

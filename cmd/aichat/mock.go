@@ -20,6 +20,8 @@ type mockCmd struct {
 
 	AllowOrigin []string `placeholder:"ORIGIN" help:"A web origin, besides those on loopback, whose pages may call REST; * for any. May be repeated."`
 
+	profileFlag
+
 	Slots        int `default:"8" help:"How many runs are answered at once."`
 	MaxBlocks    int `default:"3" help:"The most blocks in an answer."`
 	MaxBlockRows int `default:"50" help:"The most rows in a block."`
@@ -91,6 +93,9 @@ func (c *mockCmd) options(e *env) (o mockserver.Options, err error) {
 		Seed: c.Seed, Pace: c.Pace, Speed: mockserver.Speed(c.Speed), Dialect: mockserver.Dialect(c.Dialect), ControlToken: e.getenv(controlTokenVariable),
 		AllowedOrigins: c.AllowOrigin,
 		Limits:         mockserver.Limits{Slots: c.Slots, MaxBlocks: c.MaxBlocks, MaxBlockRows: c.MaxBlockRows},
+	}
+	if o.Profile, err = c.loadProfile(e); err != nil {
+		return o, err
 	}
 	if o.TCPAddr, err = listenAddress("--tcp", c.TCP); err != nil {
 		return o, err

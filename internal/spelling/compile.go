@@ -39,14 +39,15 @@ func placesIn(part Part, fields []string) (places []Place) {
 	return places
 }
 
-func (c *Command) requestPlaces() []Place {
+// RequestPlaces lists the places of all the fields of a request, those of a list included.
+func (c *Command) RequestPlaces() []Place {
 	return slices.DeleteFunc(c.Places(), func(p Place) bool {
 		return p.Part != Request && (p.Part != List || p.Field == Rows || p.Field == Count)
 	})
 }
 
 func (c *compiler) request(command *Command, fromServer bool) *mapping {
-	places := command.requestPlaces()
+	places := command.RequestPlaces()
 	moves := c.moves(places, nil, fromServer)
 	for i, place := range places {
 		switch {
@@ -207,7 +208,7 @@ func (c *compiler) checkRoute(at jsontext.Pointer, command *Command, route strin
 	if strings.Contains(route, "://") {
 		c.failf(at, "want a path below the base URL, such as ai/chat/run")
 	}
-	places := command.requestPlaces()
+	places := command.RequestPlaces()
 	for _, placeholder := range placeholderPattern.FindAllString(route, -1) {
 		i := slices.IndexFunc(places, func(p Place) bool { return "{"+p.Field+"}" == placeholder })
 		switch {

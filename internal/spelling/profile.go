@@ -77,7 +77,7 @@ func (p *Profile) Route(command string, route aichat.Route) aichat.Route {
 		return route
 	}
 	var pairs []string
-	for _, place := range c.requestPlaces() {
+	for _, place := range c.RequestPlaces() {
 		pairs = append(pairs, "{"+place.Field+"}", "{"+p.file.Spelling(place)+"}")
 	}
 	route.Path = strings.NewReplacer(pairs...).Replace(route.Path)

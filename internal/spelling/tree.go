@@ -202,8 +202,10 @@ func (n *node) vacate(p path) {
 	}
 }
 
-// setAside returns the name under which a value is kept if its own is needed.
-func setAside(name []byte) []byte { return append([]byte("server:"), name...) }
+// SetAsidePrefix goes before a name that one side uses for something other than what the contract means by it.
+const SetAsidePrefix = "server:"
+
+func setAside(name []byte) []byte { return append([]byte(SetAsidePrefix), name...) }
 
 func (n *node) text() (string, bool) {
 	text, err := jx.DecodeBytes(n.raw).Str()

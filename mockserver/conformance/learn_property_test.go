@@ -173,6 +173,8 @@ func drawProfile(t *testing.T, seed int, arbitrary bool) *spelling.Profile {
 	return p
 }
 
+func speaking(p *profile.Profile) option { return func(r *fixture) { r.options.Profile = p } }
+
 // fullPath returns a place's spelling from the top of its reply.
 func fullPath(f *spelling.File, place spelling.Place) string {
 	path := f.Spelling(place)
@@ -287,7 +289,7 @@ func TestLearningIsNeverWrong(t *testing.T) {
 func (tally *tally) learnOne(t *testing.T, seed int, arbitrary bool) {
 	truth := drawProfile(t, seed, arbitrary)
 	dialects := mockserver.Dialects()
-	common := combine(over("tcp"), stoppedClock, func(r *fixture) {
+	common := combine(over(transports[seed%len(transports)]), stoppedClock, func(r *fixture) {
 		r.options.Dialect, r.config.ReloadKnowledge = dialects[seed*37%len(dialects)], true
 	})
 	server := start(t, common, speaking((*profile.Profile)(truth)))

@@ -38,6 +38,7 @@ type Config struct {
 	InMemory                   bool
 	Routes                     []Route
 	AuthScheme                 string
+	GetBody                    string // as in a profile
 	AllowedOrigins             []string
 	RequestBytes, BacklogBytes int
 

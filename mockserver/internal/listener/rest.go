@@ -17,6 +17,7 @@ import (
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/internal/codec"
+	"github.com/aichat/aichat/internal/spelling"
 	"github.com/aichat/aichat/mockserver/internal/module"
 )
 
@@ -129,6 +130,10 @@ func (g *Group) requestData(w http.ResponseWriter, r *http.Request, command stri
 	switch {
 	case r.Method == http.MethodDelete && len(body) > 0:
 		return nil, errors.New("DELETE takes its parameters in the query, not in a body")
+	case r.Method == http.MethodGet && g.GetBody == spelling.GetBodyNever && len(body) > 0:
+		return nil, errors.New("GET takes its parameters in the query, not in a body")
+	case r.Method == http.MethodGet && g.GetBody == spelling.GetBodyAlways && !onlyLogin:
+		clear(values) // such a server reads only the body
 	case !takesQuery && len(values) > 0 && !onlyLogin:
 		return nil, fmt.Errorf("%s takes its parameters in a JSON body, not in the query", r.Method)
 	}
