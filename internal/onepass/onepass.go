@@ -69,8 +69,11 @@ func (c *Context[R]) Read(d *jx.Decoder) error {
 
 // Result returns what has been decoded from data. It returns nil if nothing has, or if the data has been
 // replaced or changed since.
+//
+// It also lets go of the result. The context can outlive its call by far, because the runtime keeps a stopped
+// timer for a while, and a child context's timer refers to it.
 func (c *Context[R]) Result(data []byte) *R {
-	out := c.decoded.Load()
+	out := c.decoded.Swap(nil)
 	if out == nil || len(data) != len(out.data) || &data[0] != &out.data[0] || maphash.Bytes(seed, data) != out.hash {
 		return nil
 	}
