@@ -19,6 +19,15 @@ func init() {
 		return
 	}
 	runtime.MemProfileRate = 64 << 10
+	writeProfile := func(path string, write func(io.Writer) error) { // local, so as not to clash with the command's names
+		file, err := os.Create(path)
+		if err == nil {
+			err = write(file)
+		}
+		if err != nil {
+			panic(err)
+		}
+	}
 	go func() {
 		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); fmt.Println() {
 			path := lines.Text()
@@ -30,14 +39,4 @@ func init() {
 			writeProfile(strings.TrimSuffix(path, ".pprof")+".heap.pprof", pprof.WriteHeapProfile)
 		}
 	}()
-}
-
-func writeProfile(path string, write func(io.Writer) error) {
-	file, err := os.Create(path)
-	if err == nil {
-		err = write(file)
-	}
-	if err != nil {
-		panic(err)
-	}
 }
