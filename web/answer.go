@@ -68,9 +68,15 @@ func (a *answerEncoder) take() []byte {
 	return chunks
 }
 
-func (a *answerEncoder) beginChunk() []byte      { return append(a.chunks, "data: "...) }
-func (a *answerEncoder) endChunk(encoded []byte) { a.chunks = append(encoded, "\n\n"...) }
-func (a *answerEncoder) write(c chunk)           { a.endChunk(appendJSON(a.beginChunk(), &c)) }
+// beginChunk returns the buffer, for the caller to append a chunk's JSON to and pass to endChunk.
+func (a *answerEncoder) beginChunk() []byte { return append(a.chunks, "data: "...) }
+
+func (a *answerEncoder) endChunk(buffer []byte) {
+	buffer = append(buffer, "\n\n"...)
+	a.chunks = buffer
+}
+
+func (a *answerEncoder) write(c chunk) { a.endChunk(appendJSON(a.beginChunk(), &c)) }
 
 func (a *answerEncoder) start(runID, conversationID string) {
 	a.write(chunk{Type: "start", MessageID: runID, Metadata: metadata{ConversationID: conversationID, Status: statusStreaming}})

@@ -60,7 +60,7 @@ func TestConversations(t *testing.T) {
 
 func TestAnotherUsersRecordsAreNotFound(t *testing.T) {
 	p := newPage(t, web.Options{})
-	held, script := p.askHeld("chat")
+	held, script := p.askHeld()
 	id := held.metadata.ConversationID
 	stranger := p.with("Authorization", mockserver.Client2Token)
 	for route, body := range map[string]string{

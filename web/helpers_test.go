@@ -180,11 +180,11 @@ func (p *page) conversations() []conversation {
 
 func (p *page) runsStarted() int { return p.mock.Tally("AIChatSendMessage").Done }
 
-// askHeld starts an answer, and reads "one ". The answer goes on with "two" when released.
-func (p *page) askHeld(chatID string) (*answer, *mockserver.ScriptHandle) {
+// askHeld starts an answer in "chat", and reads "one ". It goes on with "two" when released.
+func (p *page) askHeld() (*answer, *mockserver.ScriptHandle) {
 	p.Helper()
 	script := p.mock.AddScript(mockserver.Script{Match: "Count", Deltas: []string{"one ", "two"}, HoldAfter: new(1)})
-	return p.ask(chatID, question("held", "Count")).readUntil("text-delta"), script
+	return p.ask("chat", question("held", "Count")).readUntil("text-delta"), script
 }
 
 // An answer is a stream as far as it has been read, folded as a page would fold it.

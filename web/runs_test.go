@@ -99,7 +99,7 @@ func TestQuestionDuringARun(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPage(t, web.Options{})
-			held, _ := p.askHeld("chat")
+			held, _ := p.askHeld()
 			held.leave()
 			p.ask("chat", question("tab", "From another tab")).requireError(http.StatusConflict, "busy")
 			run, _ := p.mock.Run(held.id)
@@ -147,7 +147,7 @@ func TestQuestionInADeletedConversation(t *testing.T) {
 func TestResume(t *testing.T) {
 	p := newPage(t, web.Options{})
 	assert.Equal(t, http.StatusNoContent, p.do("GET /chat/stream", "").status)
-	held, script := p.askHeld("chat")
+	held, script := p.askHeld()
 	held.leave()
 	assert.Equal(t, held.id, decode[messagePage](p.do("GET /chat/messages", "")).ActiveMessageID)
 
@@ -164,7 +164,7 @@ func TestResume(t *testing.T) {
 
 func TestStop(t *testing.T) {
 	p := newPage(t, web.Options{})
-	held, _ := p.askHeld("chat")
+	held, _ := p.askHeld()
 	require.Equal(t, http.StatusNoContent, p.do("POST /chat/stop", `{"messageId":"an earlier one"}`).status)
 	run, _ := p.mock.Run(held.id)
 	assert.Equal(t, aichat.RunRunning, run.State)

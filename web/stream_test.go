@@ -121,7 +121,7 @@ func TestHTMLKeepsUpInLinearWork(t *testing.T) {
 
 func TestStreamsAreLimitedForEachUser(t *testing.T) {
 	p := newPage(t, web.Options{MaxStreams: 2})
-	answer, script := p.askHeld("chat")
+	answer, script := p.askHeld()
 	p.do("GET /chat/stream", "").readUntil("text-delta")
 	p.do("GET /chat/stream", "").requireError(http.StatusTooManyRequests, "too_many_streams")
 	p.ask("other", question("q", "Hi")).requireError(http.StatusTooManyRequests, "too_many_streams")
@@ -133,7 +133,7 @@ func TestStreamsAreLimitedForEachUser(t *testing.T) {
 
 func TestShutdown(t *testing.T) {
 	p := newPage(t, web.Options{})
-	answer, script := p.askHeld("chat")
+	answer, script := p.askHeld()
 	expired, cancel := context.WithCancel(t.Context())
 	cancel()
 	require.Error(t, p.pool.Shutdown(expired))

@@ -58,7 +58,7 @@ func withFakeTime(t *testing.T, options web.Options, test func(*page)) {
 
 func TestQuietAnswerHasHeartbeatsAndOutlastsEveryTimeout(t *testing.T) {
 	withFakeTime(t, web.Options{}, func(p *page) {
-		answer, script := p.askHeld("chat")
+		answer, script := p.askHeld()
 		began := time.Now()
 		for range 12 {
 			answer.readUntil("data-heartbeat")
@@ -72,7 +72,7 @@ func TestQuietAnswerHasHeartbeatsAndOutlastsEveryTimeout(t *testing.T) {
 
 func TestStalledReaderLosesItsStreamButNotItsAnswer(t *testing.T) {
 	withFakeTime(t, web.Options{MaxStreams: 1}, func(p *page) {
-		_, script := p.askHeld("chat")
+		_, script := p.askHeld()
 		time.Sleep(30 * time.Second)
 		p.do("GET /chat/stream", "").requireError(http.StatusTooManyRequests, "too_many_streams")
 		time.Sleep(21 * time.Second)
@@ -100,7 +100,7 @@ func TestStalledBodyIsRefused(t *testing.T) {
 
 func TestLongOutageEndsAStreamWithAnError(t *testing.T) {
 	withFakeTime(t, web.Options{}, func(p *page) {
-		answer, _ := p.askHeld("chat")
+		answer, _ := p.askHeld()
 		p.mock.Stop()
 		assert.Equal(p, "unavailable", answer.readAll().errorText)
 	})

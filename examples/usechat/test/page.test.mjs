@@ -21,7 +21,7 @@ function snippet(path, text) {
 
 it("has the README's snippets and the manual's types", () => {
   assert.ok(read('main.go').replaceAll('\n\t', '\n').includes(snippet('../../README.md', 'web.New(')));
-  assert.ok(read('page/Chat.tsx').includes(snippet('../../README.md', 'useChat<')));
+  assert.ok(read('page/Chat.tsx').replaceAll('\n  ', '\n').includes(snippet('../../README.md', 'useChat<')));
   assert.equal(read('page/types.ts'), snippet('../../docs/web.md', 'export type ChatMessage'));
 });
 
