@@ -2,16 +2,20 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/blocks"
 	"github.com/aichat/aichat/mockserver"
 )
@@ -102,6 +106,22 @@ func TestServeTakesTheViewerFromHeaders(t *testing.T) {
 		assert.Equal(t, http.StatusBadRequest, status)
 		assert.Contains(t, body, header[0])
 	}
+}
+
+func TestServeHonoursAProfile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "broker.json")
+	require.NoError(t, os.WriteFile(path, []byte(`{"version":1,"records":{"Run":{"fields":{"content":"answer"}}}}`), 0o600))
+	mock := mockserver.Start(t, mockserver.Options{Hooks: mockserver.Hooks{Reply: func(r mockserver.Request, reply *aichat.Reply) {
+		if r.Command == "AIChatGetRun" {
+			reply.Data = bytes.Replace(reply.Data, []byte(`"content":`), []byte(`"answer":`), 1)
+		}
+	}}})
+	for _, flags := range [][]string{{"--url", mock.TCPURL}, {"--url", mock.TCPURL, "--connections", "1"}, {"--url", mock.RESTURL}} {
+		_, body := startServe(t, nil, append(flags, "--profile", path)...).ask("Authorization", "Bearer "+mockserver.ClientToken)
+		assert.Contains(t, body, `"type":"finish"`, flags)
+	}
+	_, body := startServe(t, nil, "--url", mock.TCPURL).ask("Authorization", "Bearer "+mockserver.ClientToken)
+	assert.Contains(t, body, `"errorText":"unavailable"`, "without the profile")
 }
 
 func TestServeFinishesOpenAnswersAfterASignal(t *testing.T) {
