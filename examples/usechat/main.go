@@ -35,7 +35,7 @@ func mountChat(mux *http.ServeMux, url string) error {
 type session struct{ userID, token, currency string }
 
 // sessionOf stands for a real sign-in, which would look up the request's cookie.
-func sessionOf(*http.Request) (session, error) {
+func sessionOf(*http.Request) (session, error) { //nolint:unparam // a real one can fail
 	return session{"demo", mockserver.ClientToken, "USD"}, nil
 }
 
