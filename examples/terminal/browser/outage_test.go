@@ -122,7 +122,7 @@ func TestAVoteBannerGoesWithItsCause(t *testing.T) {
 	b.expect(".problem")
 }
 
-func TestAQuestionCancelsAStoppedRunThatIsStillGoing(t *testing.T) {
+func TestAStopBannerGoesWithItsCause(t *testing.T) {
 	b := signedIn(t)
 	b.holdMidway()
 	b.ask("Count")

@@ -2,6 +2,7 @@ package browser
 
 import (
 	"errors"
+	"flag"
 	"os"
 	"slices"
 	"strings"
@@ -36,6 +37,8 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	// The tests often wait for the page to retry, so more can run at once than there are processors.
+	_ = flag.Set("test.parallel", "4") // the command line still overrides it
 	defer func() { stopChromium() }()
 	m.Run()
 }

@@ -8,7 +8,7 @@ import { checkSession, forgetTrader, sessionEnded, setLocale, signIn, signOut } 
 import { newChat, onChange, phase, readStored, state, update } from "./model/state.js";
 import { onOtherTab } from "./model/tabs.js";
 import { retryNow } from "./model/tasks.js";
-import { byId } from "./view/dom.js";
+import { byId, whenChanged } from "./view/dom.js";
 import { focusInput, keepTabInside } from "./view/focus.js";
 import { drawPage } from "./view/page.js";
 import { preferredLocale } from "./view/words.js";
@@ -32,15 +32,21 @@ function followURL() {
   const [id, code] = [fragment("conversation"), fragment("code")];
   if (state.session) openChat(id);
   else update((state) => (state.chat = newChat(id)));
-  if (code) signIn(code);
-  else if (!state.session) checkSession();
+  if (code) {
+    writeURL(id); // takes the code off the screen
+    signIn(code);
+  } else if (!state.session) {
+    checkSession();
+  }
 }
 
-/** This also takes an access code off the screen. */
-function writeURL() {
-  const hash = state.chat.id && `#${new URLSearchParams({ conversation: state.chat.id })}`;
+function writeURL(id) {
+  const hash = id && `#${new URLSearchParams({ conversation: id })}`;
   if (hash !== location.hash) history.replaceState(null, "", location.pathname + location.search + hash);
 }
+
+// Writing it at every redraw could undo a navigation whose hashchange event is still to come.
+const writeChangedURL = whenChanged(writeURL);
 
 // The sidebar.
 
@@ -137,7 +143,7 @@ addEventListener("hashchange", followURL);
 
 state.locale = readStored("localStorage", "locale") ?? preferredLocale();
 onChange(() => {
-  writeURL();
+  writeChangedURL(state.chat.id);
   drawPage();
 });
 followURL();

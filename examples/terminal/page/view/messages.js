@@ -12,13 +12,11 @@ export function drawMessages() {
   const { chat, session, problems } = state;
   const current = phase();
   const messages = session ? shownMessages() : [];
-  keepingScrollPosition(() => {
-    byId("welcome").hidden = current !== "ready" || messages.length > 0;
-    byId("loading").hidden = current !== "loading" || messages.length > 0 || "chat" in problems;
-    byId("earlier").hidden = !chat.before;
-    byId("ask-again").hidden = current !== "ready" || !["failed", "cancelled", "unanswered"].includes(messages.at(-1)?.status);
-    drawList(messages);
-  });
+  byId("welcome").hidden = current !== "ready" || messages.length > 0;
+  byId("loading").hidden = current !== "loading" || messages.length > 0 || "chat" in problems;
+  byId("earlier").hidden = !chat.before;
+  byId("ask-again").hidden = current !== "ready" || !["failed", "cancelled", "unanswered"].includes(messages.at(-1)?.status);
+  drawList(messages);
 }
 
 /** Returns the messages, with the question in the outbox, and with a stand-in for each missing answer. */
@@ -84,24 +82,4 @@ function fillText(node, markdown, { html, length } = { html: "", length: 0 }) {
   // Rendering drops the space at the end of the text, which belongs before the rest.
   if (length < markdown.length) lastLine.append(markdown.slice(markdown.slice(0, length).trimEnd().length));
   for (const link of node.querySelectorAll("a")) link.target = "_blank";
-}
-
-/** Follows an answer as it grows, unless the trader has scrolled away from the end. */
-function keepingScrollPosition(draw) {
-  const [scroller, list] = [byId("scroller"), byId("messages")];
-  const margin = 80;
-  const fromEnd = scroller.scrollHeight - scroller.scrollTop;
-  const wasAtEnd = fromEnd - scroller.clientHeight < margin;
-  const [height, first, last] = [scroller.scrollHeight, list.firstChild, list.lastChild];
-  draw();
-
-  if (list.lastChild?.dataset.status === "sending" && list.lastChild !== last) {
-    scroller.scrollTop = scroller.scrollHeight;
-  } else if (first?.isConnected && list.firstChild !== first) {
-    scroller.scrollTop = scroller.scrollHeight - fromEnd; // earlier messages were added above
-  } else if (wasAtEnd && list.lastChild && scroller.scrollHeight !== height) {
-    // Tall blocks must not push the text that is being read out of sight.
-    const hasBlocks = list.lastChild.querySelector(".block");
-    scroller.scrollTop = hasBlocks ? Math.max(scroller.scrollTop, list.lastChild.offsetTop - margin) : scroller.scrollHeight;
-  }
 }

@@ -4,18 +4,19 @@ import { draft, phase, state } from "../model/state.js";
 import { byId, el, isolated, keyedList, setText, whenChanged } from "./dom.js";
 import { focusInput, keepingFocus } from "./focus.js";
 import { drawMessages } from "./messages.js";
+import { keepingScrollPosition } from "./scroll.js";
 import { languageOf, languages, t, translatePage } from "./words.js";
 
-export function drawPage() {
-  keepingFocus(() => {
-    drawLanguage(state.locale);
-    drawAccount(state.session, state.locale);
-    drawSidebar();
-    drawDialog(state.dialog);
-    drawProblems();
-    drawChat();
-    drawScreen(state.session === undefined ? "start" : state.session ? "app" : "sign-in");
-  });
+export const drawPage = () => keepingFocus(() => keepingScrollPosition(drawAll));
+
+function drawAll() {
+  drawLanguage(state.locale);
+  drawAccount(state.session, state.locale);
+  drawSidebar();
+  drawDialog(state.dialog);
+  drawProblems();
+  drawChat();
+  drawScreen(state.session === undefined ? "start" : state.session ? "app" : "sign-in");
 }
 
 const drawScreen = whenChanged((screen) => {
