@@ -20,6 +20,7 @@ import (
 	"time"
 	_ "time/tzdata" // traders' zones, on hosts that have no zone database
 
+	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/connect"
 	"github.com/aichat/aichat/examples/terminal/backend"
 	"github.com/aichat/aichat/mockserver"
@@ -70,7 +71,8 @@ func run(ctx context.Context, s settings, out io.Writer) error {
 		fmt.Fprintln(out, "Using the built-in mock: its accounts and answers are made up.")
 	}
 
-	pool, err := connect.NewPool(url, connect.PoolOptions{Connect: options})
+	// The page reconnects by itself, so a stream can tell it of an outage sooner than by default.
+	pool, err := connect.NewPool(url, connect.PoolOptions{Connect: options, Client: aichat.Options{OutageTimeout: 15 * time.Second}})
 	if err != nil {
 		return err
 	}

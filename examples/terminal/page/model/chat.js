@@ -33,9 +33,9 @@ async function loadAndFollow(signal) {
   let messages = page.messages.map(fromHistory);
 
   // History has no failed or cancelled answers, but the latest can be streamed again.
-  const unanswered = page.activeMessageId || messages.at(-1)?.role === "user";
-  const stream = unanswered && (await openStream(signal, "GET", path`chat/${page.conversation.id}/stream`));
-  if (stream && page.activeMessageId && stream.answerId !== page.activeMessageId) {
+  const missingAnswerId = page.activeMessageId ?? page.messages.at(-1)?.metadata.answerId;
+  const stream = missingAnswerId && (await openStream(signal, "GET", path`chat/${page.conversation.id}/stream`));
+  if (stream && stream.answerId !== missingAnswerId) {
     stream.close(); // it answers a question that was asked after the history was read
     return loadAndFollow(signal);
   }
