@@ -245,7 +245,9 @@ func (b *tab) clickAgain(count int) {
 }
 
 // write types into the element that has the focus.
-func (b *tab) write(text string) { require.NoError(b.t, proto.InputInsertText{Text: text}.Call(b.page)) }
+func (b *tab) write(text string) {
+	require.NoError(b.t, proto.InputInsertText{Text: text}.Call(b.page))
+}
 
 // press holds down each key in turn, and then lets them go.
 func (b *tab) press(keys ...input.Key) {
