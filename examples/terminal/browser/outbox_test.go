@@ -98,6 +98,20 @@ func TestAFirstQuestionThatIsTakenBackLeavesNoConversation(t *testing.T) {
 	b.expect(listed + ", .question, .problem")
 }
 
+func TestAQuestionToADeletedConversationIsKept(t *testing.T) {
+	b := signedIn(t)
+	id := b.addConversation("Swaps", "What is a swap?")
+	b.visit("#conversation=" + id)
+	b.waitFor(completed)
+	otherDevice := b.mock.Client(t, mockserver.ClientToken)
+	require.NoError(t, otherDevice.Chat.DeleteConversation(t.Context(), id))
+
+	b.ask("And a pip?")
+	b.expect(banner, "Your question was not sent. This conversation was not found.")
+	b.expectInput("And a pip?")
+	assert.Empty(t, b.mock.Snapshot().Conversations)
+}
+
 func TestAFailedRunCanBeAskedAgain(t *testing.T) {
 	const failed = "The assistant could not finish this answer."
 	b := signedIn(t)

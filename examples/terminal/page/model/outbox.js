@@ -3,7 +3,7 @@
 // so sending it again never starts a second run. If it is refused or taken back, its
 // text returns to the input.
 
-import { call, ignore, openStream, path } from "./api.js";
+import { openStream } from "./api.js";
 import { cancelRun, followStream, loadChat } from "./chat.js";
 import { conversationChanged } from "./conversations.js";
 import { newAnswer } from "./messages.js";
@@ -71,18 +71,19 @@ function send(question) {
   }, (code) => refused(question, code));
 }
 
-function requestBody({ id, text, chatId, lastAnswerId }) {
+function requestBody({ id, text, chatId, isFirst, lastAnswerId }) {
   const earlier = lastAnswerId ? [{ id: lastAnswerId, role: "assistant", parts: [] }] : [];
-  return { id: chatId, messages: [...earlier, { id, role: "user", parts: [{ type: "text", text }] }] };
+  // This says that the conversation should exist, so that the backend does not replace a deleted one.
+  const metadata = isFirst ? undefined : { conversationId: chatId };
+  return { id: chatId, messages: [...earlier, { id, role: "user", metadata, parts: [{ type: "text", text }] }] };
 }
 
-function confirmed({ id, text, chatId, isFirst }, stream) {
+function confirmed({ id, text, chatId }, stream) {
   const { chat, local } = state;
   const { conversationId, answerId } = stream;
   const isOpen = chat.id === chatId || chat.id === conversationId;
   // The messages on the page are sure to lack the question only if they were there when it was asked.
-  // They are out of date if their conversation has been deleted, and the backend has started another.
-  const canAppend = chat.id === chatId && chat.loaded && (isFirst || chatId === conversationId);
+  const canAppend = chat.id === chatId && chat.loaded;
   update(() => {
     delete local.outbox[chatId];
     moveDraft(chatId, conversationId);
@@ -100,7 +101,6 @@ function confirmed({ id, text, chatId, isFirst }, stream) {
 
 async function refused(question, code) {
   returnToDraft(question);
-  if (question.isFirst) deleteIfEmpty(question.chatId);
   if (state.chat.id !== question.chatId) return;
   if (code === "busy") {
     await loadChat(); // this follows the other answer to its end
@@ -116,22 +116,10 @@ async function settleWithdrawn(question, stream) {
   if (stream) {
     stream.close();
     await cancelRun(id, stream.answerId);
-  } else if (question.isFirst) {
-    await deleteIfEmpty(id);
   }
   if (!state.session) return;
   conversationChanged(id);
   if (state.chat.id === id && phase() === "ready") loadChat();
-}
-
-/** The backend keeps a new conversation if it cannot tell whether the first question arrived. */
-function deleteIfEmpty(chatId) {
-  return run(`cleanUp ${chatId}`, async (signal) => {
-    const page = await call(signal, "GET", path`chat/${chatId}/messages?limit=1`).catch(ignore("not_found"));
-    if (page?.messages.length !== 0 || page.activeMessageId) return;
-    await call(signal, "DELETE", path`chat/${chatId}`).catch(ignore("not_found"));
-    conversationChanged(page.conversation.id);
-  });
 }
 
 function returnToDraft({ chatId, text, isFirst }) {
