@@ -14,14 +14,14 @@ const (
 	heapSlack = 3 * mebibyte
 )
 
-// checkForLeaks fails if run leaves goroutines or heap behind. peak must be more goroutines
-// than run ever has at once.
-func checkForLeaks(peak int, run func() error) error {
+// checkForLeaks fails if run leaves goroutines or heap behind for longer than patience.
+// peak must be more goroutines than run ever has at once.
+func checkForLeaks(peak int, patience time.Duration, run func() error) error {
 	warmUp(peak)
 	heapBefore, goroutinesBefore := liveHeap(), runtime.NumGoroutine()
 	err := run()
 	leaked := func() bool { return runtime.NumGoroutine() > goroutinesBefore || liveHeap() > heapBefore+heapSlack }
-	for deadline := time.Now().Add(leakPatience); leaked() && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(patience); leaked() && time.Now().Before(deadline); {
 		time.Sleep(100 * time.Millisecond)
 	}
 	log.Printf("before and after: %.1f and %.1f MiB of heap, %d and %d goroutines",
@@ -33,9 +33,6 @@ func checkForLeaks(peak int, run func() error) error {
 }
 
 var errLeak = errors.New("goroutines or heap have leaked")
-
-// leakPatience is how long goroutines and timers get to end. Tests shorten it.
-var leakPatience = 10 * time.Second
 
 // warmUp runs many goroutines at once. The runtime keeps a record of each for good, which
 // would otherwise look like a leak.

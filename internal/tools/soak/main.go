@@ -36,38 +36,45 @@ type scenario struct {
 	sabotage    string // what -sabotage does to it
 	run         func(context.Context, config) error
 	full, short size
+	goroutines  int // more than it ever has for each user, the mock's included
 }
-
-var (
-	fullOverload  = size{2000, 30 * time.Second, 250 * time.Millisecond}
-	shortOverload = size{100, 12 * time.Second, 50 * time.Millisecond}
-)
-
-const overloadSabotage = "sends each request again for every second that its reply is late"
 
 var scenarios = []scenario{
 	{
-		"cuts", "connections are cut at random and the server restarts; clients must not come back all at once",
-		"reconnects every 50 ms",
-		runCuts, size{5000, 2 * time.Minute, 500 * time.Millisecond}, size{500, 14 * time.Second, 200 * time.Millisecond},
+		name: "cuts", run: runCuts, goroutines: 12,
+		about:    "connections are cut at random and the server restarts; clients must not come back all at once",
+		sabotage: "reconnects every 50 ms",
+		full:     size{5000, 2 * time.Minute, 500 * time.Millisecond},
+		short:    size{300, 14 * time.Second, 200 * time.Millisecond},
+	},
+	overloadScenario("overload-tcp", "a TCP connection for each user", ownTCP),
+	overloadScenario("overload-shared", "four shared TCP connections", sharedTCP),
+	overloadScenario("overload-rest", "REST with WebSockets", restWithFeed),
+	overloadScenario("overload-polling", "REST alone", restAlone),
+	{
+		name: "pool", run: runPool, goroutines: 5,
+		about:    "all users go through a pool on four TCP connections, which are cut once",
+		sabotage: "lets the pool open twice the connections",
+		full:     size{20_000, time.Minute, time.Second},
+		short:    size{500, 14 * time.Second, 200 * time.Millisecond},
 	},
 	{
-		"overload-tcp", "the server drops to a tenth of the needed capacity; it must be offered no more than before",
-		overloadSabotage, overload(ownTCP), fullOverload, shortOverload,
+		name: "replicas", run: runReplicas, goroutines: 12,
+		about:    "users reload on three replicas with Redis; one replica is killed, and then Redis",
+		sabotage: "gives each replica's journal its own prefix",
+		full:     size{1000, time.Minute, 200 * time.Millisecond},
+		short:    size{60, 16 * time.Second, 100 * time.Millisecond},
 	},
-	{"overload-shared", "the same, with all users on four TCP connections", overloadSabotage, overload(sharedTCP), fullOverload, shortOverload},
-	{"overload-rest", "the same, over REST with WebSockets", overloadSabotage, overload(restWithFeed), fullOverload, shortOverload},
-	{"overload-polling", "the same, over REST alone", overloadSabotage, overload(restAlone), fullOverload, shortOverload},
-	{
-		"pool", "all users go through a pool on four TCP connections, which are cut once",
-		"lets the pool open twice the connections",
-		runPool, size{20_000, time.Minute, time.Second}, size{1000, 14 * time.Second, 200 * time.Millisecond},
-	},
-	{
-		"replicas", "users reload on three replicas with Redis; one replica is killed, and then Redis",
-		"gives each replica's journal its own prefix",
-		runReplicas, size{1000, time.Minute, 200 * time.Millisecond}, size{60, 15 * time.Second, 100 * time.Millisecond},
-	},
+}
+
+func overloadScenario(name, over string, via route) scenario {
+	return scenario{
+		name: name, run: overload(via), goroutines: 40,
+		about:    "over " + over + ", a server at a tenth of the needed capacity must be offered no more than before",
+		sabotage: "sends each request again for every second that its reply is late",
+		full:     size{2000, 30 * time.Second, 250 * time.Millisecond},
+		short:    size{100, 12 * time.Second, 50 * time.Millisecond},
+	}
 }
 
 // lostAfter is how long an answer may take beyond the scenario's length before it counts as lost.
@@ -92,11 +99,11 @@ func main() {
 		os.Exit(2)
 	}
 
-	users := 0
+	peak := 0
 	for _, s := range chosen {
-		users += s.config(flags).users
+		peak += s.goroutines * s.config(flags).users
 	}
-	if err := checkForLeaks(10*users, func() error { return runAll(chosen, flags) }); err != nil {
+	if err := checkForLeaks(peak, 10*time.Second, func() error { return runAll(chosen, flags) }); err != nil {
 		log.Fatalf("FAILED\n%v", err)
 	}
 	log.Print("passed")

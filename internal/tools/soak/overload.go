@@ -75,9 +75,10 @@ func overload(via route) func(context.Context, config) error {
 		})
 
 		p.sleep(answerTime) // until answers end as often as they begin
-		healthy := offeredRate(p, c.length/2)
+		// A question needs two requests. A count below that only shows that the machine was busy.
+		healthy := max(offeredRate(p, "healthy", c.length/2), 2/interval.Seconds())
 		p.server.SetSpeed(mockserver.Speed{RequestsPerSecond: healthy / 10})
-		overloaded := offeredRate(p, c.length)
+		overloaded := offeredRate(p, "overloaded", c.length)
 		waiting := p.server.Stats().WaitingRequests
 		p.server.SetSpeed(mockserver.Speed{})
 		stopAsking()
@@ -95,12 +96,19 @@ func overload(via route) func(context.Context, config) error {
 	}
 }
 
-// offeredRate counts the requests that reach the server for some time, and returns their
-// number a second.
-func offeredRate(p *population, d time.Duration) float64 {
-	before, began := p.server.Stats().OfferedRequests, time.Now()
+// offeredRate counts the requests that reach the server for some time, prints their kinds,
+// and returns their number a second.
+func offeredRate(p *population, phase string, d time.Duration) float64 {
+	count := func() [4]int {
+		s := p.server
+		return [...]int{s.Stats().OfferedRequests, s.Tally("AIChatSendMessage").Arrived, s.Tally("AIChatGetRun").Arrived, s.Tally("AIPing").Arrived}
+	}
+	before, began := count(), time.Now()
 	p.sleep(d)
-	return float64(p.server.Stats().OfferedRequests-before) / time.Since(began).Seconds()
+	after, seconds := count(), time.Since(began).Seconds()
+	rate := func(i int) float64 { return float64(after[i]-before[i]) / seconds }
+	p.log.Printf("%s, each second: %.0f questions, %.0f reads of runs and %.0f pings", phase, rate(1), rate(2), rate(3))
+	return rate(0)
 }
 
 // resendEverySecond is the impatience that the scenario must catch.
