@@ -25,6 +25,8 @@ type pacedServer struct {
 // lastRun numbers the runs of all paced servers, because they share one Redis.
 var lastRun atomic.Uint64
 
+func runID(number uint64) string { return fmt.Sprintf("run_%08x", number) }
+
 // A fragment is the text of one delta.
 type fragment struct{ text, quoted string }
 
@@ -58,7 +60,7 @@ func (s *pacedServer) now() int64 { return int64(time.Since(s.started)) }
 // Each has another text, so that an answer that reaches the wrong user is noticed.
 func (s *pacedServer) newRun(user, deltas int) *pacedRun {
 	number := lastRun.Add(1)
-	r := &pacedRun{id: fmt.Sprintf("run_%08x", number), conversationID: fmt.Sprintf("cnv_%08x", user), sentAt: make([]atomic.Int64, deltas)}
+	r := &pacedRun{id: runID(number), conversationID: fmt.Sprintf("cnv_%08x", user), sentAt: make([]atomic.Int64, deltas)}
 	random := rand.New(rand.NewPCG(number, 10))
 	var text strings.Builder
 	for range deltas {

@@ -76,6 +76,9 @@ func (b *bench) measureTyping(server *pacedServer, w typingWorkload, backends []
 	for range rounds {
 		for i, be := range backends {
 			cpu, delays := server.round(be, w, length)
+			if be.needsRedis() {
+				b.expectInJournal(runID(lastRun.Load()))
+			}
 			r := &results[i]
 			r.cpu = append(r.cpu, cpu)
 			r.delay50, r.delay99 = append(r.delay50, percentile(delays, 0.5)), append(r.delay99, percentile(delays, 0.99))
@@ -110,6 +113,7 @@ func (s *pacedServer) round(be *backend, w typingWorkload, length time.Duration)
 			tab.readText(delays[user*deltas:][:deltas])
 			typed.Done()
 			tab.readEnd()
+			expect(tab.sawHTML, slices.Contains(be.flags, "--html"))
 		})
 	}
 	started.Wait()
@@ -132,6 +136,8 @@ type browserTab struct {
 	server *pacedServer
 	run    *pacedRun
 	lines  *bufio.Scanner
+
+	sawHTML bool
 }
 
 // A streamChunk is one chunk of the AI SDK's UI message stream.
@@ -153,6 +159,8 @@ func (t *browserTab) next() streamChunk {
 		switch chunk.Type {
 		case "start", "text-delta", "reset-step", "data-blocks", "finish", "abort":
 			return chunk
+		case "data-html":
+			t.sawHTML = true
 		}
 	}
 	check(t.lines.Err())

@@ -130,6 +130,13 @@ func (r *replica) close() {
 	check(r.redis.Close())
 }
 
+// expectInJournal makes sure that a row which is meant to write the journal has done so.
+func (b *bench) expectInJournal(runID string) {
+	client := redis.NewClient(&redis.Options{Addr: b.redis.Addr})
+	defer client.Close()
+	expect(must(client.Exists(ctx, "aichat:run:"+runID).Result()), 1)
+}
+
 // streamJob times an answer's deltas as they come in a burst.
 func (b *bench) streamJob(client *aichat.Client, id string, stop func()) timedJob {
 	_, want := answers[id].frames(id)
@@ -148,8 +155,8 @@ func (b *bench) withJournal(name, id string) comparison {
 			r := b.newReplica(b.server.tcpAddr)
 			return b.streamJob(r.Client, id, func() {
 				check(r.Shutdown(ctx))
-				expect(must(r.redis.Exists(ctx, "aichat:run:"+id).Result()), 1)
 				r.close()
+				b.expectInJournal(id)
 			})
 		},
 	}
