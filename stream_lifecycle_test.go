@@ -200,7 +200,8 @@ func TestEventsEndWithTheirContextThoughMoreWait(t *testing.T) {
 func TestATimeoutInResultLeavesTheReaderTyping(t *testing.T) {
 	for name, read := range map[string]func(context.Context, *aichat.Stream, func(events.Event)){
 		"Events": func(ctx context.Context, stream *aichat.Stream, take func(events.Event)) {
-			for event := range stream.Events(ctx) {
+			for event, err := range stream.Events(ctx) {
+				require.NoError(t, err)
 				take(event)
 			}
 		},

@@ -18,5 +18,8 @@ jobs:
       - uses: actions/checkout@v4
         with:
           fetch-depth: 0 # .ci/apidiff reads the released commit
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
       - run: git config --global --add safe.directory '*' # the checkout belongs to the runner's user
       - run: bash .ci/run
