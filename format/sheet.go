@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"iter"
 	"slices"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/aichat/aichat/blocks"
@@ -36,13 +37,27 @@ type sheet struct {
 // one is yielded.
 func (f *Formatter) sheets(list blocks.List) iter.Seq[*sheet] {
 	return func(yield func(*sheet) bool) {
-		s := new(sheet)
+		s := sheetPool.Get().(*sheet)
+		defer s.release()
 		for _, block := range list {
 			*s = sheet{f: f, columns: s.columns[:0], currencyIndex: -1, accountCurrency: f.opts.Currency}
 			if s.load(block) && !yield(s) {
 				return
 			}
 		}
+	}
+}
+
+// sheetPool saves allocating the columns again for each message of a history page.
+var sheetPool = sync.Pool{New: func() any { return new(sheet) }}
+
+// release drops the sheet's references to the blocks, and keeps it for reuse unless it is very wide.
+func (s *sheet) release() {
+	const maxKeptColumns = 64
+	if cap(s.columns) <= maxKeptColumns {
+		clear(s.columns[:cap(s.columns)])
+		*s = sheet{columns: s.columns[:0]}
+		sheetPool.Put(s)
 	}
 }
 
