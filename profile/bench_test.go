@@ -1,14 +1,20 @@
 package profile_test
 
 import (
+	"bufio"
 	"fmt"
+	"net"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/internal/jsonread"
 	"github.com/aichat/aichat/profile"
+	"github.com/aichat/aichat/tcp"
 )
 
 // historyPage returns messages in the SDK's names, or in those of the sample
@@ -38,19 +44,58 @@ func historyPage(messages, rows int, theirs bool) string {
 	return fmt.Sprintf(page, strings.Join(list, ","))
 }
 
-// The transport answers from memory, so no network time hides the profile's cost.
+// overTCP returns a transport to a server on loopback that gives one reply to everything.
+func overTCP(b *testing.B, data string) aichat.Transport {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(b, err)
+	b.Cleanup(func() { listener.Close() })
+	go func() {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer conn.Close()
+		var reply []byte
+		for lines := bufio.NewScanner(conn); lines.Scan(); {
+			reply = fmt.Appendf(reply[:0], `{"extID":%s,"status":200,"data":`, jsonread.Member(lines.Bytes(), "extID"))
+			reply = append(append(reply, data...), "}\r\n"...)
+			_, _ = conn.Write(reply)
+		}
+	}()
+	conn, err := tcp.Dial(b.Context(), "tcp://"+listener.Addr().String(), tcp.Options{Token: aichat.StaticToken("token")})
+	require.NoError(b, err)
+	return conn
+}
+
+// BenchmarkHistoryPage reads a page with no profile and with one, in turns, and
+// reports the ratio of their median times. From memory, no time on the wire hides
+// the profile's cost.
 func BenchmarkHistoryPage(b *testing.B) {
-	for _, size := range []struct{ messages, rows int }{{2, 0}, {50, 0}, {50, 50}, {1000, 10}} {
-		for name, p := range map[string]*profile.Profile{"none": nil, "profile": sample(b)} {
-			b.Run(fmt.Sprintf("messages=%d/rows=%d/%s", size.messages, size.rows, name), func(b *testing.B) {
-				chat := clientOf(b, p, answering(historyPage(size.messages, size.rows, p != nil))).Chat
-				b.ReportAllocs()
+	fromMemory := func(_ *testing.B, data string) aichat.Transport { return answering(data) }
+	for _, source := range []struct {
+		name string
+		open func(*testing.B, string) aichat.Transport
+	}{{"tcp", overTCP}, {"memory", fromMemory}} {
+		for _, size := range []struct{ messages, rows int }{{2, 0}, {50, 0}, {50, 50}, {1000, 10}} {
+			b.Run(fmt.Sprintf("%s/messages=%d/rows=%d", source.name, size.messages, size.rows), func(b *testing.B) {
+				var times [2][]time.Duration
+				var chats [2]*aichat.ChatService
+				for i, p := range []*profile.Profile{nil, sample(b)} {
+					chats[i] = clientOf(b, p, source.open(b, historyPage(size.messages, size.rows, p != nil))).Chat
+				}
 				for b.Loop() {
-					page, err := chat.GetConversation(b.Context(), aichat.GetConversationParams{ConversationID: "cnv_1"})
-					if err != nil || len(page.Messages) != size.messages {
-						require.Fail(b, "a wrong page", err)
+					for i, chat := range chats {
+						start := time.Now()
+						page, err := chat.GetConversation(b.Context(), aichat.GetConversationParams{ConversationID: "cnv_1"})
+						times[i] = append(times[i], time.Since(start))
+						if err != nil || len(page.Messages) != size.messages {
+							require.Fail(b, "a wrong page", err)
+						}
 					}
 				}
+				median := func(i int) float64 { return float64(slices.Sorted(slices.Values(times[i]))[len(times[i])/2]) }
+				b.ReportMetric(median(0)/1000, "µs-without")
+				b.ReportMetric(median(1)/median(0), "ratio")
 			})
 		}
 	}

@@ -47,7 +47,7 @@ func sample(t testing.TB) *profile.Profile {
 	return p
 }
 
-func clientOf(t testing.TB, p *profile.Profile, server *fixedServer) *aichat.Client {
+func clientOf(t testing.TB, p *profile.Profile, server aichat.Transport) *aichat.Client {
 	t.Helper()
 	client := aichat.New(p.Wrap(server), aichat.Options{})
 	t.Cleanup(func() { client.Close() })

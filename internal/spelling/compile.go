@@ -125,10 +125,10 @@ func (c *compiler) moves(places []Place, base path, fromServer bool) []move {
 	}
 	for i, inner := range places {
 		for j, outer := range places {
-			if i == j || !moves[i].to.hasPrefix(moves[j].to) || len(moves[i].to) > len(moves[j].to) && holdsOneRecord(outer) {
-				continue
-			}
 			switch {
+			case i == j || !moves[i].to.hasPrefix(moves[j].to):
+			case len(moves[i].to) > len(moves[j].to) && holdsOneRecord(outer):
+				moves[j].holdsOthers = true
 			case c.file.stated(inner) == "":
 				moves[i].noTo = true
 			case c.file.stated(outer) == "":
@@ -142,7 +142,7 @@ func (c *compiler) moves(places []Place, base path, fromServer bool) []move {
 	}
 	if fromServer {
 		for i, mv := range moves {
-			moves[i] = move{from: mv.to, noFrom: mv.noTo, to: mv.from}
+			moves[i] = move{from: mv.to, noFrom: mv.noTo, to: mv.from, holdsOthers: mv.holdsOthers}
 		}
 	}
 	return moves
@@ -227,6 +227,13 @@ func newMapping(moves []move, wrapper path, fromServer bool) *mapping {
 	}
 	if !slices.ContainsFunc(moves, changes) {
 		return nil
+	}
+	// A field that stays where it is needs no move, unless the object around it moves.
+	if len(wrapper) == 0 && !slices.ContainsFunc(moves, func(mv move) bool { return mv.isRows || mv.holdsOthers }) {
+		moves = slices.DeleteFunc(moves, func(mv move) bool { return !changes(mv) })
+		for i, mv := range moves {
+			moves[i].inPlace = fromServer && len(mv.from) == 1 && len(mv.to) == 1
+		}
 	}
 	m := &mapping{moves: moves, outline: outline{}, restTo: wrapper, fromServer: fromServer}
 	if fromServer {

@@ -25,6 +25,8 @@ type move struct {
 	record       *mapping // of a nested record, or of each element of a list
 	isRows       bool     // the elements may be arrays, under the names in "structure"
 	terms        *filterMapping
+	inPlace      bool // the field only gets another key, which is quicker than moving it
+	holdsOthers  bool // on the server, other fields are inside this record's object
 }
 
 // A dictionary maps a string to the JSON that replaces it.
@@ -32,20 +34,20 @@ type dictionary map[string][]byte
 
 // apply translates a string, or each string of an array. Other words pass as they are.
 func (d dictionary) apply(n *node) {
-	if d == nil {
-		return
-	}
-	values := []*node{n}
-	if n.open(jx.Array) {
-		values = nil
+	switch {
+	case d == nil:
+	case n.open(jx.Array):
 		for i := range n.children {
-			values = append(values, &n.children[i])
+			d.replace(&n.children[i])
 		}
+	default:
+		d.replace(n)
 	}
-	for _, value := range values {
-		if word, ok := value.text(); ok && d[word] != nil {
-			value.raw = d[word]
-		}
+}
+
+func (d dictionary) replace(n *node) {
+	if word, ok := d[string(n.text())]; ok {
+		n.raw = word
 	}
 }
 
@@ -64,7 +66,7 @@ func (f *filterMapping) apply(clause *node) {
 		if !term.open(jx.Array) || len(term.children) < 2 {
 			continue
 		}
-		field, _ := term.children[0].text()
+		field := string(term.children[0].text())
 		f.fields.apply(&term.children[0])
 		f.words[field].apply(&term.children[len(term.children)-1])
 	}
@@ -75,7 +77,9 @@ func (m *mapping) translate(data []byte) []byte {
 	if m == nil {
 		return data
 	}
-	root, ok := readDocument(data, m.outline)
+	r := readers.Get().(*reader)
+	defer r.release()
+	root, ok := r.readDocument(data, m.outline)
 	if !ok {
 		return data
 	}
@@ -95,6 +99,7 @@ func (m *mapping) isList() bool {
 }
 
 // apply leaves a value alone if it is not the object that the profile describes.
+// All fields leave their places before any arrives, so two may swap names.
 func (m *mapping) apply(n *node) {
 	if m == nil {
 		return
@@ -102,64 +107,86 @@ func (m *mapping) apply(n *node) {
 	if record := n.find(m.restFrom); record == nil || !record.open(jx.Object) && !m.isList() {
 		return
 	}
-	var buffer [16]node // spares most records an allocation
-	values := buffer[:0]
-	var structure node
+	var buffer [4]arrival // spares most records an allocation
+	arrivals := buffer[:0]
 	for i := range m.moves {
 		mv := &m.moves[i]
-		var value node
-		if !mv.noFrom {
-			value, _ = n.take(mv.from)
+		value := n.find(mv.from)
+		if value == nil || mv.noFrom {
+			continue
 		}
-		if mv.isRows && len(mv.from) > 0 {
-			structure, _ = n.take(besideRows(mv.from))
+		hasStructure := mv.translate(n, value)
+		if mv.inPlace {
+			value.key, value.renamedBy = nil, mv
+			continue
 		}
-		mv.translate(&value, &structure)
-		values = append(values, value)
+		if taken, _ := n.take(mv.from); !mv.noTo {
+			arrivals = append(arrivals, arrival{mv.to, taken})
+		}
+		if hasStructure {
+			if structure, _ := n.take(besideRows(mv.from)); len(mv.to) > 0 {
+				arrivals = append(arrivals, arrival{besideRows(mv.to), structure})
+			}
+		}
 	}
 	if len(m.restFrom)+len(m.restTo) > 0 {
 		if rest, ok := n.take(m.restFrom); ok && len(rest.children) > 0 {
 			n.put(m.restTo, rest)
 		}
 	}
-	if m.fromServer && len(n.children) > 0 {
-		for i := range m.moves {
-			// A group that came as null stays null, unless something must go into it.
-			if mv := &m.moves[i]; values[i].exists() || n.find(mv.to) != nil {
-				n.vacate(mv.to)
-			}
+	if m.fromServer {
+		m.vacate(n, arrivals)
+	}
+	for i := range n.children {
+		if child := &n.children[i]; child.renamedBy != nil {
+			child.key, child.renamedBy = child.renamedBy.to[0], nil
 		}
 	}
-	for i := range m.moves {
-		mv := &m.moves[i]
-		if mv.noTo || !values[i].exists() {
-			continue
-		}
-		if mv.isRows && len(mv.to) == 0 {
+	for i := range arrivals {
+		if len(arrivals[i].to) == 0 && arrivals[i].value.open(jx.Array) {
 			n.children = nil // a bare array has no room for anything else
 		}
-		n.put(mv.to, values[i])
-		if mv.isRows && structure.exists() {
-			n.put(besideRows(mv.to), structure)
-		}
+		n.put(arrivals[i].to, arrivals[i].value)
 	}
 }
 
-func (n *node) exists() bool { return n.raw != nil || n.kind != jx.Invalid }
+// An arrival is a value that has been taken out of an object, with its new place.
+type arrival struct {
+	to    path
+	value node
+}
 
-func (mv *move) translate(value, structure *node) {
-	mv.words.apply(value)
-	mv.terms.apply(value)
-	switch {
-	case mv.isRows && structure.exists() && len(mv.to) == 0:
-		rowsToObjects(structure, value)
-		*structure = node{}
-		mv.record.applyToEach(value)
-	case mv.isRows && structure.exists():
-		mv.record.applyToTable(structure, value)
-	default:
-		mv.record.applyToEach(value)
+// vacate sets aside what the server has at the places of the SDK's fields. A group
+// that came as null stays as it is, unless something must go into it.
+func (m *mapping) vacate(n *node, arrivals []arrival) {
+	for i := range m.moves {
+		if to := m.moves[i].to; n.find(to) != nil {
+			n.vacate(to)
+		}
 	}
+	for i := range arrivals {
+		n.vacate(arrivals[i].to)
+	}
+}
+
+// translate changes a field's value within its object, and reports whether it is the rows of a table.
+func (mv *move) translate(object, value *node) (hasStructure bool) {
+	var structure *node
+	if mv.isRows && len(mv.from) > 0 {
+		structure = object.find(besideRows(mv.from))
+	}
+	switch {
+	case structure == nil:
+		mv.words.apply(value)
+		mv.terms.apply(value)
+		mv.record.applyToEach(value)
+	case len(mv.to) == 0: // a bare array has no room for the names
+		rowsToObjects(structure, value)
+		mv.record.applyToEach(value)
+	default:
+		mv.record.applyToTable(structure, value)
+	}
+	return structure != nil
 }
 
 // applyToEach translates a record, or each record of an array.

@@ -26,8 +26,7 @@ func rowsToObjects(structure, rows *node) (changed []int) {
 	}
 	var names [][]byte
 	for i := range structure.children {
-		name, _ := structure.children[i].text()
-		names = append(names, []byte(name))
+		names = append(names, structure.children[i].text())
 	}
 	for i := range rows.children {
 		switch row := &rows.children[i]; {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-faster/jx"
 
@@ -55,20 +56,52 @@ func (o outline) include(other outline) {
 // A node is a JSON value. Until it is opened it is only its bytes, which are
 // written out as they came. That keeps numbers and blocks untouched.
 type node struct {
-	key      []byte  // in the parent, if that is an object
-	raw      []byte  // nil once it is open
-	kind     jx.Type // jx.Object or jx.Array once it is open
-	children []node
+	key       []byte  // in the parent, if that is an object
+	raw       []byte  // nil once it is open
+	kind      jx.Type // jx.Object or jx.Array once it is open
+	children  []node
+	renamedBy *move // set while the node is between two keys
 }
 
-// readDocument reports false if data is not one JSON value.
-func readDocument(data []byte, o outline) (n node, ok bool) {
-	d := jx.DecodeBytes(data)
-	err := n.read(d, o, false)
-	return n, err == nil && jsonread.AtEnd(d)
+// A reader reads documents into nodes. It takes the members of objects from a
+// buffer that it uses again for the next document.
+type reader struct {
+	decoder jx.Decoder
+	nodes   []node
 }
 
-func (n *node) read(d *jx.Decoder, o outline, inArray bool) (err error) {
+var readers = sync.Pool{New: func() any { return new(reader) }}
+
+const (
+	usualMembers   = 10
+	maxPooledNodes = 1 << 14
+)
+
+// readDocument reports false if data is not one JSON value. The nodes are valid until release.
+func (r *reader) readDocument(data []byte, o outline) (n node, ok bool) {
+	r.decoder.ResetBytes(data)
+	err := r.read(&n, o, false)
+	return n, err == nil && jsonread.AtEnd(&r.decoder)
+}
+
+func (r *reader) release() {
+	r.decoder.ResetBytes(nil)
+	clear(r.nodes)
+	r.nodes = r.nodes[:0]
+	readers.Put(r)
+}
+
+func (r *reader) newMembers() []node {
+	used := len(r.nodes)
+	if used+usualMembers > cap(r.nodes) {
+		r.nodes, used = make([]node, 0, min(2*used+usualMembers, maxPooledNodes)), 0
+	}
+	r.nodes = r.nodes[:used+usualMembers]
+	return r.nodes[used:used:len(r.nodes)]
+}
+
+func (r *reader) read(n *node, o outline, inArray bool) (err error) {
+	d := &r.decoder
 	kind := d.Next()
 	// An array in an array stays closed, so the outline bounds the depth.
 	if o == nil || kind != jx.Object && (kind != jx.Array || inArray) {
@@ -77,11 +110,12 @@ func (n *node) read(d *jx.Decoder, o outline, inArray bool) (err error) {
 	}
 	n.raw, n.kind = nil, kind
 	if kind == jx.Array {
-		return d.Arr(func(d *jx.Decoder) error { return n.add(nil).read(d, o, true) })
+		return d.Arr(func(*jx.Decoder) error { return r.read(n.add(nil), o, true) })
 	}
+	n.children = r.newMembers()
 	members, err := d.ObjIter()
 	for err == nil && members.Next() {
-		err = n.add(members.Key()).read(d, o[string(members.Key())], false)
+		err = r.read(n.add(members.Key()), o[string(members.Key())], false)
 	}
 	if err != nil {
 		return err
@@ -90,17 +124,18 @@ func (n *node) read(d *jx.Decoder, o outline, inArray bool) (err error) {
 }
 
 func (n *node) add(key []byte) *node {
-	if n.children == nil && n.kind == jx.Object {
-		n.children = make([]node, 0, 8)
-	}
 	n.children = append(n.children, node{key: key})
 	return &n.children[len(n.children)-1]
 }
 
+var brackets = [...]string{jx.Object: "{}", jx.Array: "[]"}
+
 // open reports whether the node is of the given kind, and if so reads its children.
 func (n *node) open(kind jx.Type) bool {
-	if n.raw != nil && jx.DecodeBytes(n.raw).Next() == kind {
-		_ = n.read(jx.DecodeBytes(n.raw), outline{}, false) // it was checked when it was first read
+	if len(n.raw) > 0 && n.raw[0] == brackets[kind][0] {
+		var r reader
+		r.decoder.ResetBytes(n.raw)
+		_ = r.read(n, outline{}, false) // it was checked when it was first read
 	}
 	return n.kind == kind
 }
@@ -207,9 +242,12 @@ const SetAsidePrefix = "server:"
 
 func setAside(name []byte) []byte { return append([]byte(SetAsidePrefix), name...) }
 
-func (n *node) text() (string, bool) {
-	text, err := jx.DecodeBytes(n.raw).Str()
-	return text, err == nil
+// text returns a string's text, and nothing for any other value.
+func (n *node) text() []byte {
+	if len(n.raw) > 1 && n.raw[0] == '"' && bytes.IndexByte(n.raw, '\\') < 0 {
+		return n.raw[1 : len(n.raw)-1]
+	}
+	return []byte(jsonread.Unquote(n.raw))
 }
 
 func quote(text string) []byte {
@@ -223,11 +261,7 @@ func (n *node) write(w *jx.Writer) {
 		w.Raw(n.raw)
 		return
 	}
-	brackets := "[]"
-	if n.kind == jx.Object {
-		brackets = "{}"
-	}
-	w.Buf = append(w.Buf, brackets[0])
+	w.Buf = append(w.Buf, brackets[n.kind][0])
 	for i := range n.children {
 		if i > 0 {
 			w.Comma()
@@ -238,5 +272,5 @@ func (n *node) write(w *jx.Writer) {
 		}
 		n.children[i].write(w)
 	}
-	w.Buf = append(w.Buf, brackets[1])
+	w.Buf = append(w.Buf, brackets[n.kind][1])
 }
