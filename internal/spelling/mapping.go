@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/go-faster/jx"
+
+	"github.com/aichat/aichat/internal/jsonread"
 )
 
 // A mapping turns one side's spelling of an object into the other's. A nil
@@ -77,21 +79,36 @@ func (m *mapping) translate(data []byte) []byte {
 	if m == nil {
 		return data
 	}
-	r := readers.Get().(*reader)
-	defer r.release()
-	root, ok := r.readDocument(data, m.outline)
-	if !ok {
+	var translated []byte
+	d := jx.DecodeBytes(data)
+	if m.translateNext(d, &translated) != nil || !jsonread.AtEnd(d) {
 		return data
 	}
+	return translated
+}
+
+// translateNext translates the value that d is at.
+func (m *mapping) translateNext(d *jx.Decoder, translated *[]byte) error {
+	r := readers.Get().(*reader)
+	defer r.release()
+	r.decoder = *d
+	var root node
+	if err := r.read(&root, m.outline, false); err != nil {
+		return err
+	}
+	size := len(jsonread.Between(d, &r.decoder))
+	*d = r.decoder
+
 	// A write may answer with a table of one row.
 	if rows := root.find(rowsPath); m.fromServer && rows != nil && root.find(structurePath) != nil && !m.isList() {
 		m.applyToTable(root.find(structurePath), rows)
 	} else {
 		m.apply(&root)
 	}
-	w := jx.Writer{Buf: make([]byte, 0, len(data)+len(data)/8+64)}
+	w := jx.Writer{Buf: make([]byte, 0, size+size/8+64)}
 	root.write(&w)
-	return w.Buf
+	*translated = w.Buf
+	return nil
 }
 
 func (m *mapping) isList() bool {

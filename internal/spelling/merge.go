@@ -3,6 +3,7 @@ package spelling
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -88,10 +89,19 @@ func commonest(found map[Place]string, widen level) map[Place]string {
 	return winners
 }
 
-// set adds an entry at the place's own level, unless the file already spells it so.
+// set makes the file spell a place so, with an entry at the place's own level if it needs one.
 func (f *File) set(p Place, spelling string) {
+	if f.Spelling(p) != spelling {
+		f.write(p, "")
+	}
+	if f.Spelling(p) != spelling {
+		f.write(p, spelling)
+	}
+}
+
+// write removes the entry if spelling is empty.
+func (f *File) write(p Place, spelling string) {
 	switch {
-	case f.Spelling(p) == spelling:
 	case p.Part == Errors:
 		store(&f.Errors, p.Field, spelling)
 	case p.Part == Events:
@@ -121,11 +131,18 @@ func (e Entry) with(p Place, spelling string) Entry {
 	return e
 }
 
+// store removes the key if the value is zero, and leaves nil for an empty map.
 func store[M ~map[string]V, V any](m *M, key string, value V) {
 	if *m == nil {
 		*m = M{}
 	}
 	(*m)[key] = value
+	if reflect.ValueOf(value).IsZero() {
+		delete(*m, key)
+	}
+	if len(*m) == 0 {
+		*m = nil
+	}
 }
 
 // foldIntoFields says once what the reply, the request and the filter all say.

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/internal/onepass"
 )
 
 // A Profile is a file that has been checked and made ready for use. It never
@@ -92,11 +93,23 @@ func (p *Profile) Middleware(next aichat.Handler) aichat.Handler {
 		if route, ok := p.routes[req.Command]; ok {
 			sent.Route = route
 		}
+		// The transport may translate a large reply in the pass that finds its end.
+		var early *onepass.Context[[]byte]
+		if m := p.client.replies[req.Command]; m != nil {
+			early = &onepass.Context[[]byte]{Context: ctx, Decode: m.translateNext}
+			ctx = early
+		}
 		reply, err := next(ctx, &sent)
 		if err != nil || reply == nil {
 			return reply, err
 		}
 		received := *reply
+		if early != nil && reply.Status/100 == 2 {
+			if translated := early.Result(reply.Data); translated != nil {
+				received.Data = *translated
+				return &received, nil
+			}
+		}
 		received.Data = p.client.Reply(req.Command, reply.Status, reply.Data)
 		return &received, nil
 	}

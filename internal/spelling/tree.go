@@ -77,15 +77,9 @@ const (
 	maxPooledNodes = 1 << 14
 )
 
-// readDocument reports false if data is not one JSON value. The nodes are valid until release.
-func (r *reader) readDocument(data []byte, o outline) (n node, ok bool) {
-	r.decoder.ResetBytes(data)
-	err := r.read(&n, o, false)
-	return n, err == nil && jsonread.AtEnd(&r.decoder)
-}
-
+// release ends the life of the nodes that the reader has made.
 func (r *reader) release() {
-	r.decoder.ResetBytes(nil)
+	r.decoder = jx.Decoder{}
 	clear(r.nodes)
 	r.nodes = r.nodes[:0]
 	readers.Put(r)

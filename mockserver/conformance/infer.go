@@ -174,8 +174,9 @@ func (s *site) proof(field spelling.Field, path string) string {
 	return ""
 }
 
-// findWrapper returns the object that holds the record's id, and otherwise the
-// one that holds the most of its fields.
+// findWrapper returns the object that is proven to hold the record's id, and otherwise
+// the one that holds the most of its fields. A key named "id" is not enough, since it
+// may be that of a record inside.
 func (s *site) findWrapper(paths []string) (wrapper string) {
 	if !s.canWrap {
 		return ""
@@ -188,15 +189,19 @@ func (s *site) findWrapper(paths []string) (wrapper string) {
 		}
 		score := 0
 		for _, field := range s.fields {
-			inObject := func(path string) bool {
-				parent, key := splitPath(path)
-				return path != "" && parent == object && (s.proof(field, path) != "" || compareNames(field, key) != unrelated)
-			}
+			inObject := filter(s.candidates[field.Name], func(path string) bool {
+				parent, _ := splitPath(path)
+				return path != "" && parent == object && !strings.Contains(field.Name, ".")
+			})
+			proven := slices.ContainsFunc(inObject, func(path string) bool { return s.proof(field, path) != "" })
+			named := slices.ContainsFunc(inObject, func(path string) bool {
+				_, key := splitPath(path)
+				return compareNames(field, key) != unrelated
+			})
 			switch {
-			case strings.Contains(field.Name, ".") || !slices.ContainsFunc(s.candidates[field.Name], inObject):
-			case field.ID:
+			case proven && field.ID:
 				score += idScore
-			default:
+			case proven || named:
 				score++
 			}
 		}

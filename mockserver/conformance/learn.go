@@ -53,8 +53,9 @@ type learner struct {
 	sites    []*site // in order of place
 	entities []*entity
 	// proven has what was shown by sending it: the spelling of requests, and error codes.
-	proven map[spelling.Place]clue
-	strict map[string]bool // by command: it refuses a field that it does not know
+	proven   map[spelling.Place]clue
+	accepted map[spelling.Place]string // names in requests that worked, though they may have been ignored
+	strict   map[string]bool           // by command: it refuses a field that it does not know
 	// settings has the evidence for an auth scheme or a GET's body that differs from the one given.
 	settings map[string]clue
 	problems map[string]string // by command: why it has never worked, or "" once it has
@@ -70,7 +71,7 @@ type learner struct {
 func newLearner(ctx context.Context, config Config) (*learner, error) {
 	l := &learner{
 		base:   (*spelling.Profile)(config.Profile).OrNone().File(),
-		proven: map[spelling.Place]clue{}, strict: map[string]bool{},
+		proven: map[spelling.Place]clue{}, accepted: map[spelling.Place]string{}, strict: map[string]bool{},
 		settings: map[string]clue{}, problems: map[string]string{},
 	}
 	l.base.AuthScheme = cmp.Or(config.AuthScheme, l.base.AuthScheme)

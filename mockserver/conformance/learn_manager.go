@@ -155,7 +155,7 @@ func (l *learner) changeOrRepeat(r *ownRecord, field string, current, other valu
 	if other != nil && !other.equal(current) {
 		l.change(r, field, other)
 	} else if l.isProven(r.update, r.id) {
-		l.learnField(r.who, r.update, r.reference(), field, current, "", nil)
+		l.update(r, field, current, strictEvidence, func(t *trial, _ value) bool { return t.isStrict() })
 	}
 }
 

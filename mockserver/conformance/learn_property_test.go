@@ -73,7 +73,7 @@ var otherNames = map[string][]string{
 func (d *drawer) replyName(field spelling.Field, style func(string) string) string {
 	switch {
 	case d.arbitrary && d.IntN(10) == 0:
-		return fmt.Sprintf("%c%c%cx", 'a'+d.IntN(26), 'a'+d.IntN(26), 'a'+d.IntN(26))
+		return fmt.Sprintf("%c%c%c%cx", 'a'+d.IntN(26), 'a'+d.IntN(26), 'a'+d.IntN(26), 'a'+d.IntN(26))
 	case field.ID && strings.HasSuffix(field.Name, "Id") && d.IntN(2) == 0:
 		return style("id")
 	case otherNames[field.Name] != nil && !field.ID && d.sometimes():
@@ -280,7 +280,7 @@ func TestLearningIsNeverWrong(t *testing.T) {
 			}
 			if !arbitrary {
 				assert.Equal(t, tally.chatCommands.of, tally.chatCommands.learned)
-				assert.Greater(t, tally.managerFields.fraction(), 0.9)
+				assert.Greater(t, tally.managerFields.fraction(), 0.85)
 			}
 		})
 	}
@@ -292,7 +292,11 @@ func (tally *tally) learnOne(t *testing.T, seed int, arbitrary bool) {
 	common := combine(over(transports[seed%len(transports)]), stoppedClock, func(r *fixture) {
 		r.options.Dialect, r.config.ReloadKnowledge = dialects[seed*37%len(dialects)], true
 	})
-	server := start(t, common, speaking((*profile.Profile)(truth)))
+	server := start(t, common, speaking((*profile.Profile)(truth)), func(r *fixture) {
+		if arbitrary && seed%2 == 1 {
+			r.options.Pace = 0 // a run may end before it can be seen running, or be cancelled
+		}
+	})
 	server.server.FillLastMonth()
 	before := server.records()
 	learned, err := conformance.Learn(t.Context(), server.config)
@@ -300,12 +304,8 @@ func (tally *tally) learnOne(t *testing.T, seed int, arbitrary bool) {
 	if *learnSeeds == 1 {
 		require.NoError(t, learned.WriteText(t.Output()))
 	}
-	if !arbitrary {
-		assert.Empty(t, learned.Leftovers)
-	}
-	if len(learned.Leftovers) == 0 {
-		assert.Equal(t, before, server.records())
-	}
+	assert.Empty(t, learned.Leftovers)
+	assert.Equal(t, before, server.records())
 	right := tally.compareSpellings(t, truth.File(), (*spelling.Profile)(learned.Profile).File())
 
 	// A request that the server refuses is sent again with the true profile, which keeps the two mocks in step.

@@ -3,6 +3,7 @@ package conformance
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -58,6 +59,7 @@ func (l *learner) isMarked(r *ownRecord, command string, object value) bool {
 func (l *learner) create(plan ownRecord, data value) (*ownRecord, *trial) {
 	l.requireOwnRecords(plan.add, data)
 	existing, complete := l.listAll(plan.who, plan.kind)
+	skipUnless(complete || len(existing) > 0 || plan.kind == conversations, "the list cannot be read, so a lost record could not be found")
 	skipUnless(len(existing) == 0 || l.read(plan.list, existing[0], plan.id) != nil, "a new record's id could not be found, so it could not be deleted")
 
 	var made, unmarked *ownRecord
@@ -118,12 +120,20 @@ func (l *learner) claimNew(plan ownRecord, created reply, existing []value, comp
 		return r, false
 	}
 	l.own(r.id, r.recordID)
-	// A binding must be seen to be disabled, and an agent must not be seen to be enabled.
+	l.requireDisabled(r, command, object)
+	return r, marked
+}
+
+// requireDisabled deletes an agent that is seen to be enabled, or a binding that
+// is not seen to be disabled, and then skips the step.
+func (l *learner) requireDisabled(r *ownRecord, command string, object value) {
+	if r.kind != agents && r.kind != bindings {
+		return
+	}
 	if enabled := l.read(command, object, "enabled"); value(enabled.scalar()).isOn() || r.kind == bindings && enabled == nil {
 		l.deleteRecord(r)
 		skip("the %s was not seen to be disabled, so it was deleted at once", r.name)
 	}
-	return r, marked
 }
 
 // remember makes the values that a record was given evidence, now and wherever it turns up.
@@ -132,7 +142,7 @@ func (l *learner) remember(r *ownRecord, t *trial) {
 		is := func(object value) bool { return l.isMarked(r, r.list, object) }
 		r.entity = l.know(is, facts{r.id: equalToText(r.recordID, "it has the id of the record that we created")}, r.recordName())
 	}
-	current := l.current(r, t.reply)
+	current, _ := l.current(r, t.reply)
 	for field, sent := range t.sent.members() {
 		// A value that did not come back was not stored, and says nothing about the reply.
 		if known := equalTo(sent, sentEvidence); field != r.id && field != "audience" && anyValue(byPath(current), known.holds) {
@@ -146,33 +156,48 @@ func (l *learner) remember(r *ownRecord, t *trial) {
 }
 
 // current returns a record as it is after a write, whose reply may not show it.
-func (l *learner) current(r *ownRecord, written reply) value {
+// It also returns the command whose reply does.
+func (l *learner) current(r *ownRecord, written reply) (object value, command string) {
 	switch object := theRecord(written); {
 	case l.isMarked(r, written.command, object):
-		return object
+		return object, written.command
 	case r.kind == conversations:
-		return l.sendKnown(r.who, "AIChatGetConversation", withMember(r.reference(), "limit", value("1"))).data
+		return l.sendKnown(r.who, getHistory, withMember(r.reference(), "limit", value("1"))).data, getHistory
 	}
 	rows, _ := l.listAll(r.who, r.kind)
 	if i := slices.IndexFunc(rows, func(row value) bool { return l.isMarked(r, r.list, row) }); i >= 0 {
-		return rows[i]
+		return rows[i], r.list
 	}
-	return nil
+	return nil, r.list
+}
+
+// update learns one field of a record's update. It checks each time that the
+// record is still disabled, because a server may reset the fields that are left out.
+func (l *learner) update(r *ownRecord, field string, to value, evidence string, effect func(t *trial, after value) bool) *trial {
+	skipUnless(!r.gone, "the record was deleted")
+	return l.learnField(r.who, r.update, r.reference(), field, to, evidence, func(t *trial) bool {
+		after, command := l.current(r, t.reply)
+		if command == r.update && len(l.replySite(command).samples) == 0 {
+			// The reply must be understood before it can be checked. The field may or may not have changed.
+			l.observe(t.reply, facts{field: {holds: func(value) bool { return true }}})
+		}
+		l.requireDisabled(r, command, after)
+		return effect(t, after)
+	})
 }
 
 // change sets one field of a record, and proves the spelling with which the new value comes back.
 func (l *learner) change(r *ownRecord, field string, to value) bool {
-	skipUnless(!r.gone, "the record was deleted")
-	before := byPath(l.current(r, r.last))
-	changed := func(t *trial) bool {
-		for path, v := range byPath(l.current(r, t.reply)) {
+	current, _ := l.current(r, r.last)
+	before := byPath(current)
+	t := l.update(r, field, to, sentEvidence, func(_ *trial, after value) bool {
+		for path, v := range byPath(after) {
 			if v.equal(to) && !before[path].equal(to) && (to.isFlag() == before[path].isFlag() || before[path] == nil) {
 				return true
 			}
 		}
 		return false
-	}
-	t := l.learnField(r.who, r.update, r.reference(), field, to, sentEvidence, changed)
+	})
 	if t != nil {
 		t.prove("it changes the record that it names", r.id)
 		r.last = t.reply
@@ -225,19 +250,22 @@ func (l *learner) findMarked(r *ownRecord) value {
 
 // deleteRecord tries the spellings of a deletion until the record is no longer listed.
 func (l *learner) deleteRecord(r *ownRecord) {
-	isListed := func() bool {
-		rows, _ := l.listAll(r.who, r.kind)
-		return slices.ContainsFunc(rows, func(row value) bool { return l.read(r.list, row, r.id).scalar() == r.recordID })
-	}
 	// A conversation may stay busy for a moment after its run is cancelled.
 	for tries := 0; !r.gone && tries < 3; tries++ {
 		l.pause(time.Duration(tries) * time.Second)
-		proven := l.isProven(r.remove, r.id)
-		t := l.find(r.who, r.remove, r.reference(), func(t *trial) bool { return t.ok() && (proven || !isListed()) })
-		if t != nil {
-			t.prove("it deletes the record that it names", r.id)
-			r.gone = true
-		}
+		l.find(r.who, r.remove, r.reference(), func(t *trial) bool {
+			if t.ok() && l.isProven(r.remove, r.id) {
+				r.gone = true
+			} else if t.ok() || t.status == http.StatusNotFound {
+				rows, complete := l.listAll(r.who, r.kind)
+				listed := slices.ContainsFunc(rows, func(row value) bool { return l.read(r.list, row, r.id).scalar() == r.recordID })
+				r.gone = !listed && (complete || t.ok())
+				if r.gone && complete && t.ok() {
+					t.prove("it deletes the record that it names", r.id)
+				}
+			}
+			return r.gone
+		})
 	}
 }
 

@@ -58,16 +58,18 @@ func (l *learner) isProven(command, field string) bool {
 	return ok || l.isInPath(command, field)
 }
 
-// likelyName returns a field's proven name in this command or in one like it, or
-// else its name in the profile that was given.
+// likelyName returns a field's name as it is proven for the command, or else as
+// the command last accepted it, or as it is proven for a similar command, or as
+// the given profile has it.
 func (l *learner) likelyName(place spelling.Place) string {
+	if name := cmp.Or(l.proven[place].spelling, l.accepted[place]); name != "" {
+		return name
+	}
 	name, closest := l.base.Spelling(place), 0
 	for other, c := range l.proven {
 		closeness := 0
 		switch {
 		case other.Part != place.Part || other.Field != place.Field:
-		case other == place:
-			closeness = 3
 		case other.Record == place.Record:
 			closeness = 2
 		case other.Part == spelling.List:
@@ -264,6 +266,9 @@ func (l *learner) findAmong(spellings []spelling.Names, who *identity, command s
 		t := &trial{l.send(who, command, data, names), l, who, data, names}
 		if works(t) {
 			l.problems[command] = ""
+			for field, name := range names {
+				l.accepted[requestPlace(command, field)] = name
+			}
 			l.bodyOK = l.bodyOK || l.sendsGET(command) && isNested(data)
 			return t
 		}

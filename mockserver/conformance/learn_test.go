@@ -242,6 +242,13 @@ func TestWhatIsAmbiguousOrUnseenIsLeftOutAndReported(t *testing.T) {
 	})
 }
 
+func TestTheIDOfARecordInsideIsNotTheRecordsOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		learned := start(t, replies("MngAddAIAgent", all(rename("agentId", "key"), set("owner", object{"id": "manager_1"})))).learn(t)
+		assert.JSONEq(t, `{"version":1,"commands":{"MngAddAIAgent":{"reply":{"agentId":"key"}}}}`, storedForm(t, learned.Profile))
+	})
+}
+
 func TestAFailedRunTeachesNoWordForCompleted(t *testing.T) {
 	for _, transport := range []string{"tcp", "rest"} {
 		synctest.Test(t, func(t *testing.T) {
@@ -303,7 +310,9 @@ func TestRoutesAndEntriesAreKeptAndMissingRoutesAreListed(t *testing.T) {
 		for _, entry := range []string{`"authScheme":"Bearer"`, `"POST ai/v2/conversations"`, `"GET ai/v2/runs/{runId}"`, `"failed":"error"`, `"result.content"`} {
 			assert.Contains(t, stored, entry)
 		}
-		assert.NotContains(t, stored, "outdated")
+		assert.NotContains(t, stored, "createdAt")
+		r.config.Profile = learned.Profile
+		assert.Equal(t, stored, storedForm(t, r.learn(t).Profile))
 		assert.Contains(t, r.streamAnswer(t, learned.Profile), "get_open_trades")
 	})
 }
@@ -412,6 +421,16 @@ func TestLearningCleansUpWhateverHappens(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestABindingThatAnUpdateEnablesIsDeletedAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, requests("MngUpdateAIWorkflowBinding", set("enabled", true)))
+		r.learn(t)
+		log := r.server.Requests()
+		i := slices.IndexFunc(log, func(req mockserver.Request) bool { return req.Command == "MngUpdateAIWorkflowBinding" })
+		assert.Equal(t, "MngDeleteAIWorkflowBinding", log[i+1].Command)
+	})
 }
 
 func TestAProfileAndItsReportGiveNothingAway(t *testing.T) {
