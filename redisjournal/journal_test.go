@@ -22,13 +22,13 @@ import (
 // patient is a Timeout that a heavily loaded machine does not reach.
 const patient = time.Minute
 
-func newClient(t *testing.T, server *redistest.Server) *redis.Client {
+func newClient(t testing.TB, server *redistest.Server) *redis.Client {
 	client := redis.NewClient(&redis.Options{Addr: server.Addr})
 	t.Cleanup(func() { _ = client.Close() })
 	return client
 }
 
-func newJournal(t *testing.T, client redis.UniversalClient, options redisjournal.Options) *redisjournal.Journal {
+func newJournal(t testing.TB, client redis.UniversalClient, options redisjournal.Options) *redisjournal.Journal {
 	if options.Timeout == 0 {
 		options.Timeout = patient
 	}
