@@ -286,9 +286,13 @@ func (p *Pool) Len() int {
 	return len(p.entries)
 }
 
+// releaseGrace is how long a shutdown that has run out of time still waits for leases.
+const releaseGrace = time.Second
+
 // Shutdown refuses new leases, waits until all are released and the followed
 // answers have ended, and closes the pool. If ctx ends first, it closes the pool
-// then, and returns ctx's error.
+// then, and returns ctx's error. Before it does, it waits up to a second for the
+// leases, so that their holders can tell their readers that an answer is not whole.
 func (p *Pool) Shutdown(ctx context.Context) error {
 	p.mu.Lock()
 	p.draining = true
@@ -302,8 +306,13 @@ func (p *Pool) Shutdown(ctx context.Context) error {
 	case <-drained:
 		return p.Close()
 	case <-ctx.Done():
-		return errors.Join(ctx.Err(), p.Close())
 	}
+	err := errors.Join(ctx.Err(), p.Close())
+	select {
+	case <-drained:
+	case <-time.After(releaseGrace):
+	}
+	return err
 }
 
 // Close closes every client at once. Runs go on at the server.

@@ -336,12 +336,34 @@ func TestPoolShutdownDrains(t *testing.T) {
 func TestPoolShutdownGivesUpWithItsContext(t *testing.T) {
 	overEachTransport(t, func(t *poolTest) {
 		pool := t.newPool()
-		stream, _ := t.askHeld(t.acquire(pool, alice))
+		lease := t.acquire(pool, alice)
+		defer lease.Release()
+		stream, _ := t.askHeld(lease)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		require.ErrorIs(t, pool.Shutdown(ctx), context.DeadlineExceeded)
 		_, err := stream.Result(t.Context())
 		require.ErrorIs(t, err, aichat.ErrClosed)
+	})
+}
+
+func TestPoolShutdownLetsHoldersReportACutAnswer(t *testing.T) {
+	overEachTransport(t, func(t *poolTest) {
+		pool := t.newPool()
+		lease := t.acquire(pool, alice)
+		stream, _ := t.askHeld(lease)
+		reported := make(chan error, 1)
+		go func() {
+			defer lease.Release()
+			_, err := stream.Result(t.Context())
+			time.Sleep(500 * time.Millisecond) // a slow write to a browser
+			reported <- err
+		}()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		require.ErrorIs(t, pool.Shutdown(ctx), context.DeadlineExceeded)
+		assert.Len(t, reported, 1, "the program may exit as soon as Shutdown returns")
+		require.ErrorIs(t, <-reported, aichat.ErrClosed)
 	})
 }
 

@@ -25,6 +25,7 @@ type page struct {
 	*testing.T
 	mock   *mockserver.Server
 	pool   *connect.Pool
+	server *http.Server
 	url    string // with the prefix
 	header http.Header
 	client *http.Client
@@ -54,7 +55,7 @@ func newReplica(t *testing.T, mock *mockserver.Server, options web.Options) *pag
 	server := httptest.NewServer(chat)
 	t.Cleanup(server.Close)
 	t.Cleanup(func() { pool.Close() })
-	return &page{t, mock, pool, server.URL + "/api/chat", http.Header{"Authorization": {mockserver.ClientToken}}, server.Client()}
+	return &page{t, mock, pool, server.Config, server.URL + "/api/chat", http.Header{"Authorization": {mockserver.ClientToken}}, server.Client()}
 }
 
 // with returns the same page with one more header.

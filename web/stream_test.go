@@ -131,16 +131,24 @@ func TestStreamsAreLimitedForEachUser(t *testing.T) {
 	answer.readAll()
 }
 
+// This follows docs/web.md, and then drops every connection, as the program's exit does.
 func TestShutdown(t *testing.T) {
 	p := newPage(t, web.Options{})
 	answer, script := p.askHeld()
 	expired, cancel := context.WithCancel(t.Context())
 	cancel()
+	require.Error(t, p.server.Shutdown(expired))
 	require.Error(t, p.pool.Shutdown(expired))
+	_ = p.server.Close() // its listener is closed already
 	assert.Equal(t, "unavailable", answer.readAll().errorText, "half an answer must not pass for a whole one")
-	p.do("GET /agents", "").requireError(http.StatusServiceUnavailable, "unavailable")
 
 	resumed := newReplica(t, p.mock, web.Options{}).do("GET /chat/stream", "")
 	script.Release()
 	assert.Equal(t, "one two", resumed.readAll().text)
+}
+
+func TestAClosedPoolIsUnavailable(t *testing.T) {
+	p := newPage(t, web.Options{})
+	require.NoError(t, p.pool.Close())
+	p.do("GET /agents", "").requireError(http.StatusServiceUnavailable, "unavailable")
 }

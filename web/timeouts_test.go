@@ -52,7 +52,7 @@ func withFakeTime(t *testing.T, options web.Options, test func(*page)) {
 		defer server.Close()
 		go server.Serve(listener) //nolint:errcheck // it ends with Close
 		client := &http.Client{Transport: &http.Transport{DialContext: listener.dial, DisableKeepAlives: true}}
-		test(&page{t, mock, pool, "http://backend/api/chat", http.Header{"Authorization": {mockserver.ClientToken}}, client})
+		test(&page{t, mock, pool, server, "http://backend/api/chat", http.Header{"Authorization": {mockserver.ClientToken}}, client})
 	})
 }
 
