@@ -65,6 +65,55 @@ func continuesSum(parent ast.Node, reader text.Reader, pc parser.Context) bool {
 	return endsWithFigure.Match(line.Value(reader.Source()))
 }
 
+// unsignedFigure matches the start of 42.10, $42, R$ 42 and USD 42.
+var unsignedFigure = regexp.MustCompile(`^(?:(?:[A-Z]{0,2}\p{Sc}|[A-Z]{3,4})\p{Zs}?)?[.,]?\p{Nd}`)
+
+// minusTransformer turns a list of dashes back into text if each of them stands
+// before a figure. Nothing then shows that they are bullets, and as a bullet the
+// loss in "- 42.10" would read as a gain.
+type minusTransformer struct{}
+
+func (minusTransformer) Transform(document *ast.Document, reader text.Reader, _ parser.Context) {
+	var lists []*ast.List
+	_ = ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
+		if node.Type() == ast.TypeInline {
+			return ast.WalkSkipChildren, nil
+		}
+		if list, ok := node.(*ast.List); ok && entering && mayBeMinusSigns(list, reader.Source()) {
+			lists = append(lists, list)
+		}
+		return ast.WalkContinue, nil
+	})
+	for _, list := range lists {
+		for item := list.FirstChild(); item != nil; item = item.NextSibling() {
+			first, line := item.FirstChild(), ast.NewParagraph()
+			line.AppendChild(line, ast.NewString([]byte("- ")))
+			for first.HasChildren() {
+				line.AppendChild(line, first.FirstChild())
+			}
+			item.ReplaceChild(item, first, line)
+			for item.HasChildren() {
+				list.Parent().InsertBefore(list.Parent(), list, item.FirstChild())
+			}
+		}
+		list.Parent().RemoveChild(list.Parent(), list)
+	}
+}
+
+func mayBeMinusSigns(list *ast.List, source []byte) bool {
+	for item := list.FirstChild(); item != nil; item = item.NextSibling() {
+		first := item.FirstChild()
+		if first == nil || first.Kind() != ast.KindTextBlock && first.Kind() != ast.KindParagraph {
+			return false
+		}
+		line := first.Lines().At(0)
+		if !unsignedFigure.Match(line.Value(source)) {
+			return false
+		}
+	}
+	return list.Marker == '-'
+}
+
 // listItemParser is goldmark's, but keeps an item's number where a browser would count another.
 type listItemParser struct{ parser.BlockParser }
 

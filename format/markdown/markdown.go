@@ -7,8 +7,8 @@
 //   - HTML and entities stay visible as text, and no image is ever loaded.
 //   - A link must be http or https, and its visible text is its address.
 //   - A mark that may be part of a figure or a sum stays as it was written, as
-//     in 2*3*4, ~5% or "> 100". List items keep their numbers, and a table row
-//     keeps all its cells.
+//     in 2*3*4, ~5%, "> 100" or "- 42.10". List items keep their numbers, and a
+//     table row keeps all its cells.
 //   - A line break stays a line break.
 //
 // Time and memory are linear in the length of the text.
@@ -67,6 +67,7 @@ var converter = sync.OnceValue(func() goldmark.Markdown {
 				util.Prioritized(emphasisParser{parser.NewEmphasisParser()}, 3),
 			),
 			parser.WithParagraphTransformers(util.Prioritized(tableTransformer{}, 1)),
+			parser.WithASTTransformers(util.Prioritized(minusTransformer{}, 1)),
 		)),
 		goldmark.WithRenderer(renderer.NewRenderer(renderer.WithNodeRenderers(
 			util.Prioritized(nodeRenderer{}, 1),

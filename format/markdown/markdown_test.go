@@ -76,6 +76,20 @@ func TestFiguresStayAsWritten(t *testing.T) {
 	})
 }
 
+func TestADashThatMayBeAMinusStays(t *testing.T) {
+	for _, line := range []string{"- 42.10", "- 42,10 €", "- $42 today", "- R$ 42", "- USD\u00a042", "- .5%", "- 20 pips", "- ٤٢"} {
+		check(t, map[string]string{line: "<p>" + line + "</p>", "Your result:\n" + line: "<p>Your result:</p><p>" + line + "</p>"})
+	}
+	check(t, map[string]string{
+		"Start 100\n\n- 20 *fee*\n\n- 5 swap": "<p>Start 100</p><p>- 20 <em>fee</em></p><p>- 5 swap</p>",
+		"1. Result:\n   - 42.10":              "<ol><li>Result:<p>- 42.10</p></li></ol>",
+		"- 42.10\n  - a fee":                  "<p>- 42.10</p><ul><li>a fee</li></ul>",
+		"- 59 deals\n- No fees":               "<ul><li>59 deals</li><li>No fees</li></ul>",
+		"- +$5\n- 3 lots":                     "<ul><li>+$5</li><li>3 lots</li></ul>",
+		"* 42.10":                             "<ul><li>42.10</li></ul>",
+	})
+}
+
 func TestLinksShowWhereTheyLead(t *testing.T) {
 	anchor := func(address string) string {
 		return `<a href="` + address + `" rel="nofollow noopener noreferrer" dir="ltr">` + address + `</a>`
@@ -224,7 +238,7 @@ func TestSanitize(t *testing.T) {
 // hardTexts are patterns that take quadratic time or space in many parsers, when they are repeated.
 var hardTexts = []string{
 	answer, "*a ", "*a_ ", "a** ", "*", "**a*", "\\`` ", "`a\n``", "[", "[a](", "[a](http://a/(", "<http://a", "<", "]", "> ", "- ", "1. ", "> - a\n",
-	"|", "|-", "a|b\n", "|-|\n", "a|\n-|\nb\n", "a\n", "1\n- 2\n", "\\", " ", " *", "#", "&a",
+	"|", "|-", "a|b\n", "|-|\n", "a|\n-|\nb\n", "a\n", "1\n- 2\n", "- 1\n", "- 1\n  - 2\n", "\\", " ", " *", "#", "&a",
 }
 
 func TestOutputIsProportionalToInput(t *testing.T) {
