@@ -68,6 +68,11 @@ func TestMarkdown(t *testing.T) {
 	), written(t, inDollars.WriteMarkdown, decode(t, everyKind)))
 }
 
+func TestTextBetweenDollarSignsIsNoFormulaInMarkdown(t *testing.T) {
+	list := decode(t, `[{"type":"metrics","items":[{"key":"k","label":"Range","format":"text","value":"$5-10$"}]}]`)
+	assert.Equal(t, lines(`- **Range:** \$5-10\$`), written(t, inDollars.WriteMarkdown, list))
+}
+
 func TestChartsInHTMLAndMarkdown(t *testing.T) {
 	list := series(t, `{"x":0,"y":10},{"x":1,"y":-10},{"x":2},{"x":4,"y":5}`)
 	page := written(t, inDollars.WriteHTML, list)

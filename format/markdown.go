@@ -150,7 +150,8 @@ func (m *markdownWriter) sparklines(s *sheet) {
 func escapeMarkdown(text string) string {
 	text = oneLine(text)
 	var out []byte
-	copied, lastSemicolon := 0, strings.LastIndexByte(text, ';')
+	copied := 0
+	lastSemicolon, severalDollars := strings.LastIndexByte(text, ';'), strings.Count(text, "$") > 1
 	for i := range len(text) {
 		var special bool
 		switch text[i] {
@@ -158,6 +159,8 @@ func escapeMarkdown(text string) string {
 			special = true
 		case '&': // an entity
 			special = i < lastSemicolon
+		case '$': // GitHub reads what stands between two as a formula
+			special = severalDollars
 		case ':': // a bare URL
 			special = strings.HasPrefix(text[i:], "://")
 		case '.':
