@@ -8,7 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -152,8 +152,6 @@ func serveUntilSignal(ctx context.Context, e *env, addr string, pool *connect.Po
 	return nil
 }
 
-var currencyPattern = regexp.MustCompile(`^[A-Za-z0-9]{0,12}$`)
-
 // viewerFromHeaders takes each viewer from their request. It names no user, so
 // each token has a client of its own. A request with no Authorization header
 // starts from anonymous.
@@ -177,11 +175,18 @@ func viewerFromHeaders(anonymous web.Viewer) web.ViewerFunc {
 		if viewer.Location == nil {
 			return viewer, badHeader("X-Time-Zone", "Europe/Berlin")
 		}
-		currency := r.Header.Get("X-Currency")
-		if !currencyPattern.MatchString(currency) {
+		if text := r.Header.Get("X-Login"); text != "" {
+			login, err := strconv.ParseInt(text, 10, 64)
+			if err != nil || login <= 0 {
+				return viewer, badHeader("X-Login", "100001")
+			}
+			viewer.Login = login
+		}
+		currency, ok := parseCurrency(r.Header.Get("X-Currency"))
+		if !ok {
 			return viewer, badHeader("X-Currency", "USD")
 		}
-		viewer.Currency = cmp.Or(strings.ToUpper(currency), viewer.Currency)
+		viewer.Currency = cmp.Or(currency, viewer.Currency)
 		return viewer, nil
 	}
 }

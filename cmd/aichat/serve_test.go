@@ -101,11 +101,31 @@ func TestServeTakesTheViewerFromHeaders(t *testing.T) {
 	assert.Contains(t, body, "07:40")
 	assert.Contains(t, body, "<strong>Bold</strong> &lt;script&gt;")
 
-	for _, header := range [][2]string{{"X-Time-Zone", "Mars/Olympus"}, {"X-Time-Zone", "Local"}, {"X-Currency", "<b>"}} {
+	for _, header := range [][2]string{{"X-Time-Zone", "Mars/Olympus"}, {"X-Time-Zone", "Local"}, {"X-Currency", "<b>"}, {"X-Login", "0x10"}} {
 		status, body := s.ask("Authorization", bearer, header[0], header[1])
 		assert.Equal(t, http.StatusBadRequest, status)
 		assert.Contains(t, body, header[0])
 	}
+}
+
+func TestServeKeepsPenceApartFromPounds(t *testing.T) {
+	mock := mockserver.Start(t, mockserver.Options{})
+	list, err := blocks.Decode([]byte(`[{"type":"metrics","items":[{"key":"a","format":"money","value":2750}]}]`))
+	require.NoError(t, err)
+	mock.AddScript(mockserver.Script{Content: "Here.", Blocks: list})
+	_, body := startServe(t, nil, "--url", mock.TCPURL).ask("Authorization", "Bearer "+mockserver.ClientToken, "X-Currency", "GBp")
+	assert.Contains(t, body, "GBp\u00a02,750.00")
+}
+
+func TestServeTakesACustomersAccountFromAHeader(t *testing.T) {
+	s := startServe(t, nil, "--url", mockserver.Start(t, mockserver.Options{}).RESTURL)
+	const bearer = "Bearer " + mockserver.CustomerToken
+	for _, login := range []string{"100001", "100002"} {
+		_, body := s.ask("Authorization", bearer, "X-Login", login)
+		assert.Contains(t, body, "Account "+login)
+	}
+	status, _ := s.ask("Authorization", bearer, "X-Login", "100003")
+	assert.Equal(t, http.StatusUnauthorized, status, "another person's account")
 }
 
 func TestServeHonoursAProfile(t *testing.T) {

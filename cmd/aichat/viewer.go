@@ -6,10 +6,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"golang.org/x/term"
 	"golang.org/x/text/language"
@@ -50,12 +50,9 @@ func (v viewerFlags) viewer(e *env) (*viewer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if strings.ContainsFunc(v.Currency, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+	currency, ok := parseCurrency(v.Currency)
+	if !ok {
 		return nil, usagef("--currency: %q is not a code such as USD", v.Currency)
-	}
-	currency := v.Currency
-	if currency == strings.ToLower(currency) { // mixed case has a meaning: GBp is pence
-		currency = strings.ToUpper(currency)
 	}
 	options := format.Options{
 		Currency: currency,
@@ -64,6 +61,16 @@ func (v viewerFlags) viewer(e *env) (*viewer, error) {
 		Color:    useColor(isTerminal(e.stdout), e.getenv),
 	}
 	return &viewer{format.New(tag, options), options, tag, e}, nil
+}
+
+var currencyPattern = regexp.MustCompile(`^[\pL\p{Nd}]{0,32}$`)
+
+// parseCurrency reads a code as a person gives it. An empty text means none.
+func parseCurrency(text string) (code string, ok bool) {
+	if text == strings.ToLower(text) { // mixed case has a meaning: GBp is pence
+		text = strings.ToUpper(text)
+	}
+	return text, currencyPattern.MatchString(text)
 }
 
 func (v viewerFlags) locale(e *env) (language.Tag, error) {
