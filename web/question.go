@@ -9,6 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/aichat/aichat"
 )
 
 const (
@@ -137,13 +139,13 @@ func conversationIn(messages []pageMessage) string {
 }
 
 // follows reports whether the page put q after seeing the given run or its question.
-func (q *question) follows(runID, runQuestion string) bool {
-	if runID == q.replaces || slices.ContainsFunc(q.earlier, func(m pageMessage) bool { return m.ID == runID }) {
+func (q *question) follows(runID string, runQuestion aichat.Message) bool {
+	if q.id == runQuestion.ID || runID == q.replaces || slices.ContainsFunc(q.earlier, func(m pageMessage) bool { return m.ID == runID }) {
 		return true
 	}
 	if len(q.earlier) == 0 {
 		return false
 	}
 	previous := &q.earlier[len(q.earlier)-1]
-	return previous.Role == "user" && previous.text() == runQuestion
+	return previous.Role == "user" && previous.text() == runQuestion.Content
 }

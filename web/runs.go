@@ -100,7 +100,7 @@ func (r *request) askInPlaceOfAbandoned(ctx context.Context, params aichat.SendM
 		return nil, err
 	}
 	if page.ActiveRun != nil {
-		if !q.follows(page.ActiveRun.ID, lastMessage(page).Content) {
+		if !q.follows(page.ActiveRun.ID, lastMessage(page)) {
 			return nil, errBusy
 		}
 		if _, err := r.chat.CancelRun(ctx, page.ActiveRun.ID); err != nil {

@@ -92,6 +92,15 @@ func TestRegenerate(t *testing.T) {
 	assert.Equal(t, 4, p.runsStarted())
 }
 
+func TestRegenerateAfterAReloadTakesThePlaceOfTheRun(t *testing.T) {
+	p := newPage(t, web.Options{})
+	held, _ := p.askHeld()
+	history := decode[messagePage](p.do("GET /chat/messages", ""))
+	answer := p.post(chatRequest{ID: "chat", Messages: history.Messages, Trigger: "regenerate-message"}).readAll()
+	assert.Equal(t, "completed", answer.metadata.Status)
+	assert.Equal(t, "cancelled", held.readAll().metadata.Status)
+}
+
 func TestQuestionDuringARun(t *testing.T) {
 	for name, seen := range map[string]func(*answer) []message{
 		"the page saw the answer":   func(a *answer) []message { return []message{question("held", "Count"), a.message()} },
