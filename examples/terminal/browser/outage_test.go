@@ -88,6 +88,23 @@ func TestStopWorksWithNoConnection(t *testing.T) {
 	b.expectRuns(aichat.RunCancelled)
 }
 
+func TestAStopThatComesTooLateShowsTheStoredAnswer(t *testing.T) {
+	b := signedIn(t)
+	script := b.holdMidway()
+	b.ask("Count")
+	b.expect(listed+", .text", "Count", "One two")
+
+	b.offline.Store(true)
+	b.click("#stop")
+	b.expect(".text, .status", "One two", stopped)
+	script.Release()
+	b.expectRuns(aichat.RunCompleted)
+
+	b.offline.Store(false)
+	b.expect(completed+" .text", "One two three.")
+	b.expect(".problem, #ask-again")
+}
+
 func TestTheModuleGoesDownInMidAnswer(t *testing.T) {
 	b := newTab(t, siteOptions{client: aichat.Options{OutageTimeout: 500 * time.Millisecond}})
 	b.signIn("usd")

@@ -3,7 +3,10 @@
 import { ApiError, call, ignore, openStream, path } from "./api.js";
 import { applyChunk, fromHistory, newAnswer } from "./messages.js";
 import { newChat, pendingQuestion, state, update, updateInNextFrame } from "./state.js";
-import { cancel, clearProblem, clearRefusals, run } from "./tasks.js";
+import { cancel, clearProblem, clearRefusals, pause, run } from "./tasks.js";
+
+/** How often the page looks whether a run that it has stopped has ended. */
+const stoppingPauseMs = 1000;
 
 /** Shows a conversation, or a new one if id is "". A run in the one before goes on. */
 export function openChat(id) {
@@ -87,8 +90,21 @@ export function stopAnswer() {
 }
 
 export function cancelRun(chatId, answerId) {
-  return run(`stop ${answerId}`, (signal) =>
-    call(signal, "POST", path`chat/${chatId}/stop`, { messageId: answerId }).catch(ignore("not_found")));
+  return run(`stop ${answerId}`, (signal) => stopAndShowOutcome(signal, chatId, answerId).catch(ignore("not_found")));
+}
+
+/** The run may finish before Stop reaches it. Its stored answer then replaces the stopped one. */
+async function stopAndShowOutcome(signal, chatId, answerId) {
+  await call(signal, "POST", path`chat/${chatId}/stop`, { messageId: answerId });
+  let page;
+  do {
+    if (page) await pause(stoppingPauseMs);
+    page = await call(signal, "GET", path`chat/${chatId}/messages`);
+  } while (page.activeMessageId === answerId);
+
+  const stored = page.messages.find(({ id }) => id === answerId);
+  const isStopped = ({ id, status }) => id === answerId && status === "cancelled";
+  if (stored) update(({ chat }) => (chat.messages = chat.messages.map((shown) => (isStopped(shown) ? fromHistory(stored) : shown))));
 }
 
 export function vote(answerId, rating) {

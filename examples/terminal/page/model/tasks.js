@@ -63,7 +63,7 @@ export function clearRefusals() {
 /** Ends the pause of every task that is waiting to try again. */
 export const retryNow = () => retrySignal.dispatchEvent(new Event("retry"));
 
-function pause(ms) {
+export function pause(ms) {
   return new Promise((resolve) => {
     const end = () => {
       clearTimeout(timer);
