@@ -1,6 +1,7 @@
 package browser
 
 import (
+	"fmt"
 	"strconv"
 	"testing"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/blocks"
+	"github.com/aichat/aichat/format/markdown"
 	"github.com/aichat/aichat/mockserver"
 )
 
@@ -45,6 +47,17 @@ func TestMarkdownIsFormattedAndSafe(t *testing.T) {
 		b.expect(completed+" .text :is(strong, li, th, td)", "margin", "Close one", "Add funds", "Symbol", "Lots", "EURUSD", "1.5")
 		assert.Equal(t, "0 undefined", b.eval(`document.querySelectorAll(".text :is(img, [href^=javascript])").length + " " + window.ran`))
 		b.reload()
+	}
+}
+
+// The stream may merge two deltas, so this test puts the lagging answer into the state itself.
+func TestTextThatIsNotRenderedYetJoinsNoFigure(t *testing.T) {
+	b := signedIn(t)
+	for rendered, want := range map[string]string{"|A|B|\n|-|-|\n|10|": "10|200", "10\n": "10\n200"} {
+		b.eval(fmt.Sprintf(`import("./model/state.js").then(({ update }) => update(({ chat }) => (chat.messages = [
+			{ id: "a", role: "assistant", status: "streaming", tools: [], text: %q, rendered: { html: %q, length: %d } },
+		])))`, rendered+"200", markdown.HTML(rendered), len(rendered)))
+		assert.Equal(t, want, b.eval(visible(".text :is(p, td)")+".at(-1).innerText"))
 	}
 }
 

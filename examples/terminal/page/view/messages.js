@@ -79,7 +79,8 @@ const answerPolicy = window.trustedTypes?.createPolicy("answer", rules) ?? rules
 function fillText(node, markdown, { html, length } = { html: "", length: 0 }) {
   node.innerHTML = answerPolicy.createHTML(html.trimEnd());
   const lastLine = [...node.querySelectorAll("p, li, td, th, pre, h1, h2, h3, h4, h5, h6")].at(-1) ?? node;
-  // Rendering drops the space at the end of the text, which belongs before the rest.
-  if (length < markdown.length) lastLine.append(markdown.slice(markdown.slice(0, length).trimEnd().length));
+  // Rendering drops a final space, line break or cell border. The rest needs it, or two figures would join.
+  const shownLength = markdown.slice(0, length).replace(/[\s|]+$/, "").length;
+  if (length < markdown.length) lastLine.append(el("span", { class: "unrendered" }, markdown.slice(shownLength)));
   for (const link of node.querySelectorAll("a")) link.target = "_blank";
 }
