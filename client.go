@@ -73,8 +73,13 @@ type Client struct {
 	Workflows     *WorkflowService
 	Audit         *AuditService
 
+	handler Handler
+	*clientState
+}
+
+// clientState is what a client shares with those that [Client.With] makes from it.
+type clientState struct {
 	options  Options
-	handler  Handler
 	timedOut error
 	streams  streamRegistry
 	close    func() error
@@ -84,16 +89,23 @@ type Client struct {
 
 // New returns a client that owns the transport: closing the client closes it.
 func New(transport Transport, options Options) *Client {
-	c := &Client{options: options.withDefaults(), handler: transport.Do, idle: make(chan struct{}, 1)}
-	c.streams.transport = transport
-	for _, wrap := range slices.Backward(options.Middleware) {
-		c.handler = wrap(c.handler)
-	}
-	c.timedOut = timeoutError(c.options.Timeout)
-	c.close = sync.OnceValue(func() error {
-		c.streams.close()
+	state := &clientState{options: options.withDefaults(), idle: make(chan struct{}, 1)}
+	state.streams.transport = transport
+	state.timedOut = timeoutError(state.options.Timeout)
+	state.close = sync.OnceValue(func() error {
+		state.streams.close()
 		return transport.Close()
 	})
+	return (&Client{handler: transport.Do, clientState: state}).With(options.Middleware...)
+}
+
+// With returns a client whose calls, and whose streams' reads, pass through more middleware before
+// they reach c's. The two share everything else, so closing either closes both.
+func (c *Client) With(middleware ...Middleware) *Client {
+	c = &Client{handler: c.handler, clientState: c.clientState}
+	for _, wrap := range slices.Backward(middleware) {
+		c.handler = wrap(c.handler)
+	}
 	c.Chat, c.Notifications, c.Agents = &ChatService{c}, &NotificationService{c}, &AgentService{c}
 	c.Prompts, c.Knowledge, c.Workflows = &PromptService{c}, &KnowledgeService{c}, &WorkflowService{c}
 	c.Audit = &AuditService{c}

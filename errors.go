@@ -207,7 +207,7 @@ func refused(c *Command, request []byte, reply *Reply) *Error {
 		body := string(reply.Data[:min(len(reply.Data), redact.MaxMessage)])
 		e.Message = printable(strings.Join(strings.Fields(withoutChatText(body, request)), " "), maxShown)
 	}
-	if reply.Status >= status.InternalServerError || reply.Resent && c.Retry != RetrySafe {
+	if reply.Status >= status.InternalServerError || reply.Resent && (c.Retry != RetrySafe || c.Route.Method != "GET") {
 		e.Err = ErrOutcomeUnknown
 	}
 	return e

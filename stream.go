@@ -22,11 +22,15 @@ import (
 //
 // A gap moves a stream from typing to polling for good. Only a read finishes it.
 //
-// A lost delta takes this path: the router (internal/router) gives the next event to
-// the subscription (stream_subscription.go), which pushes it into the assembler
-// (events/assembler.go). That finds a hole in the numbering and reports a gap. The
-// schedule (stream_schedule.go) then makes reads due, and each read (stream_poll.go)
-// gives the assembler the stored text, from which it makes the rest of the events.
+// When a delta is lost, the event after it takes this path:
+//
+//  1. The socket's reader (tcp/socket.go or rest/socket.go) parses it (internal/frame) and
+//     delivers it (internal/link) to the router (internal/router).
+//  2. The router gives it to the stream's subscription (stream_subscription.go), which pushes
+//     it into the assembler (events/assembler.go).
+//  3. The assembler finds the hole in the numbering (events/sequence.go), and reports a gap.
+//  4. The schedule (stream_schedule.go) then makes reads due. Each read (stream_poll.go) gives
+//     the assembler the stored text, from which it makes the rest of the events.
 //
 // Locks are taken in this order: the transport's, the router's, the stream's, the
 // journal writer's. The registry's lock is never held together with any of them.
@@ -65,13 +69,13 @@ type Stream struct {
 var errZeroStream = errors.New("aichat: the Stream did not come from Ask or Attach")
 
 // newStream returns a stream that has no assembler until its subscription starts.
-func newStream(c *Client, feed *feed, runID string, state RunState) *Stream {
+func newStream(c *Client, session *listenSession, runID string, state RunState) *Stream {
 	s := &Stream{
 		client: c, runID: runID, state: state,
 		wakeReader: make(chan struct{}, 1), wakeResult: make(chan struct{}, 1),
 		schedule: schedule{options: &c.options, since: time.Now()},
 	}
-	s.subscription = &subscription{stream: weak.Make(s), runID: runID, feed: feed}
+	s.subscription = &subscription{stream: weak.Make(s), runID: runID, session: session}
 	return s
 }
 
@@ -83,8 +87,9 @@ func (s *Stream) RunID() string { return s.runID }
 // before, and this is the answer to the question that was sent with it first.
 func (s *Stream) Receipt() *Receipt { return s.receipt }
 
-// Text returns the answer's text so far, whether or not its events have been read. Once
-// the run has completed, that is the text that the server stored.
+// Text returns the answer's text so far, whether or not its events have been read. It is only
+// a preview until [Stream.Result] has returned or the last event has been read, because a
+// stream recovers lost text only while someone waits on it.
 func (s *Stream) Text() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -99,9 +104,11 @@ func (s *Stream) Text() string {
 // [*StreamError].
 func (s *Stream) Next(ctx context.Context) (events.Event, error) { return s.next(ctx, true) }
 
-func (s *Stream) next(ctx context.Context, direct bool) (event events.Event, err error) {
+// next is Next for its own callers and for Events. Only the former are remembered in usesNext,
+// since Events counts itself among the consumers for as long as it runs.
+func (s *Stream) next(ctx context.Context, calledAsNext bool) (event events.Event, err error) {
 	err = s.await(ctx, s.wakeReader, func() (ok bool) {
-		s.usesNext = s.usesNext || direct
+		s.usesNext = s.usesNext || calledAsNext
 		event, ok = s.assembler.Next()
 		return ok || s.run != nil
 	})
@@ -232,8 +239,8 @@ func (s *Stream) reportGap(ctx context.Context, reason events.GapReason) {
 }
 
 // giveUp returns the error for a consumer that cannot go on. If the cause is that its
-// context ended and it is the only consumer, the stream stops following the run. It then
-// holds no resources, though a later call can still finish it by polling.
+// context ended and it is the only consumer, the stream stops following the run. A later
+// call can still finish it by polling, so a read that is in flight is left to complete.
 func (s *Stream) giveUp(err error) error {
 	if _, failed := errors.AsType[*StreamError](err); failed || s.client == nil {
 		return err
@@ -245,7 +252,6 @@ func (s *Stream) giveUp(err error) error {
 		alone = s.consumers == 1 && !s.usesNext
 		if alone {
 			s.assembler.Interrupt(events.GapAttached)
-			s.stopPolling()
 		}
 	})
 	if alone {

@@ -178,3 +178,39 @@ func TestEventsThatNameNoConversationFindTheirQuestions(t *testing.T) {
 		wg.Wait()
 	})
 }
+
+func TestALostReplyToAPollIsNotWaitedOut(t *testing.T) {
+	inBubble(t, accepting(func(r Request) {
+		if r.N > 1 {
+			r.Reply(200, runIn("completed", r))
+		}
+	}), func(t *testing.T, server *Server, client *aichat.Client) {
+		began := time.Now()
+		require.NoError(t, pollAll(t, server, client, 1)()[0])
+		assert.Less(t, time.Since(began), 20*time.Second)
+	})
+}
+
+func TestPollsGetThroughToAServerThatTakesVeryLong(t *testing.T) {
+	inBubble(t, accepting(func(r Request) {
+		time.AfterFunc(25*time.Second, func() { r.Reply(200, runIn("completed", r)) })
+	}), func(t *testing.T, server *Server, client *aichat.Client) {
+		require.NoError(t, pollAll(t, server, client, 1)()[0])
+		assert.Len(t, server.Requests("AIChatGetRun"), 2, "the first is taken for lost, and the second is given longer")
+	})
+}
+
+func TestResultWithTimeoutsShorterThanAReadFinishes(t *testing.T) {
+	inBubble(t, accepting(func(r Request) {
+		time.AfterFunc(time.Second, func() { r.Reply(200, runIn("completed", r)) })
+	}), func(t *testing.T, server *Server, client *aichat.Client) {
+		stream, err := ask(t, client), assert.AnError
+		for range 50 {
+			ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+			_, err = stream.Result(ctx)
+			cancel()
+		}
+		require.NoError(t, err)
+		assert.Len(t, server.Requests("AIChatGetRun"), 1)
+	})
+}

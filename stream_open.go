@@ -14,7 +14,7 @@ import (
 // A RequestID that was used before gives the earlier question's answer. The stream's
 // [Stream.Receipt] says when that has happened.
 func (s *ChatService) Ask(ctx context.Context, p SendMessageParams, extra ...Field) (*Stream, error) {
-	feed, err := s.client.streams.acquire(ctx)
+	session, err := s.client.streams.acquire(ctx)
 	if err != nil {
 		failure := notSent(sendMessage.Name, err)
 		failure.RequestID = p.RequestID
@@ -23,21 +23,22 @@ func (s *ChatService) Ask(ctx context.Context, p SendMessageParams, extra ...Fie
 	defer s.client.streams.release()
 
 	// Events can arrive before the reply that names their run, so we listen first.
-	question := feed.Router.Expect(p.ConversationID)
-	defer feed.Router.Forget(question)
+	question := session.Router.Expect(p.ConversationID)
+	defer session.Router.Forget(question)
 	receipt, err := s.SendMessage(ctx, p, extra...)
 	if err != nil {
 		return nil, err
 	}
 
-	stream := newStream(s.client, feed, receipt.RunID, receipt.State)
+	stream := newStream(s.client, session, receipt.RunID, receipt.State)
 	stream.receipt = receipt
 	if receipt.State.Finished() {
 		stream.schedule.readNow()
 	}
 	// A request id that was made for this call can repeat only its own first attempt.
 	freshID := p.RequestID == "" && len(extra) == 0
-	if freshID || !receipt.Idempotent {
+	receipt.Idempotent = receipt.Idempotent && !freshID
+	if !receipt.Idempotent {
 		stream.followNewRun(question)
 	} else {
 		stream.followEarlierRun(ctx)
@@ -57,13 +58,13 @@ func (s *ChatService) Attach(ctx context.Context, runID string) (*Stream, error)
 	if err != nil {
 		return nil, err
 	}
-	feed, err := s.client.streams.acquire(ctx)
+	session, err := s.client.streams.acquire(ctx)
 	if err != nil {
 		return nil, notSent(getRun.Name, err)
 	}
 	defer s.client.streams.release()
 
-	stream := newStream(s.client, feed, runID, run.State)
+	stream := newStream(s.client, session, runID, run.State)
 	stream.followEarlierRun(ctx)
 	s.client.streams.add(stream.subscription)
 	stream.applyRead(ctx, readResult{run: run, began: time.Now()})
@@ -73,7 +74,7 @@ func (s *ChatService) Attach(ctx context.Context, runID string) (*Stream, error)
 // followNewRun subscribes to a run whose events have been kept from its start.
 func (s *Stream) followNewRun(question *router.Question) {
 	s.writesJournal = s.client.options.Journal != nil
-	s.subscription.feed.Router.Subscribe(s.runID, s.subscription, question)
+	s.subscription.session.Router.Subscribe(s.runID, s.subscription, question)
 }
 
 // followEarlierRun finds the best source of events for a run whose start was missed.
@@ -81,8 +82,8 @@ func (s *Stream) followEarlierRun(ctx context.Context) {
 	sub, options := s.subscription, &s.client.options
 	switch {
 	case options.Journal == nil || s.state.Finished():
-		sub.feed.Router.Subscribe(s.runID, sub, nil)
-	case !sub.feed.Router.Join(s.runID, sub):
+		sub.session.Router.Subscribe(s.runID, sub, nil)
+	case !sub.session.Router.Join(s.runID, sub):
 		sub.Start(new(events.Assembler), false)
 		ctx, sub.stopJournal = context.WithCancel(context.WithoutCancel(ctx))
 		go sub.followJournal(ctx, options)

@@ -76,8 +76,8 @@ func (s *Stream) stopPolling() {
 // poll waits for its turn on the connection, and then reads the run in one attempt. The
 // timeout starts only then, so that a long queue does not look like an outage.
 func (s *Stream) poll(ctx context.Context, timeout time.Duration) readResult {
-	limiter, began := s.subscription.feed.Limiter, time.Now()
-	if err := limiter.Acquire(ctx); err != nil {
+	limiter, began := s.subscription.session.Limiter, time.Now()
+	if err := limiter.Acquire(ctx, &s.subscription.session.polls); err != nil {
 		return readResult{err: notSent(getRun.Name, err), began: began}
 	}
 	began = time.Now()
@@ -95,7 +95,7 @@ func (s *Stream) poll(ctx context.Context, timeout time.Duration) readResult {
 	default:
 		result = throttle.Refused
 	}
-	limiter.Release(result, time.Since(began))
+	limiter.Release(&s.subscription.session.polls, result, time.Since(began))
 	return readResult{run, err, began}
 }
 

@@ -22,8 +22,8 @@ type streamRegistry struct {
 
 	mu      sync.Mutex
 	open    map[*subscription]struct{}
-	refs    int   // the open streams, and the calls of acquire not yet released
-	feed    *feed // nil when refs is 0
+	refs    int            // the open streams, and the calls of acquire not yet released
+	session *listenSession // nil when refs is 0
 	sweeper *time.Timer
 	closed  bool
 
@@ -31,40 +31,42 @@ type streamRegistry struct {
 	drained  chan struct{}   // closed when refs comes to 0 during Shutdown
 }
 
-// A feed is one call of [Transport.Listen].
-type feed struct {
-	sharing.Feed
+// A listenSession lasts from a call of [Transport.Listen] until its stop function is called.
+type listenSession struct {
+	sharing.Resources
+	polls throttle.Client
 	ready chan struct{} // closed when Listen has returned
 	stop  func()
 }
 
 // acquire keeps the client listening until release is called. It returns once events
 // are flowing, or are known not to.
-func (r *streamRegistry) acquire(ctx context.Context) (*feed, error) {
+func (r *streamRegistry) acquire(ctx context.Context) (*listenSession, error) {
 	r.mu.Lock()
 	if r.draining != nil || r.closed {
 		r.mu.Unlock()
 		return nil, ErrClosed
 	}
 	r.refs++
-	first := r.feed == nil
+	first := r.session == nil
 	if first {
-		r.feed = &feed{ready: make(chan struct{})}
+		r.session = &listenSession{ready: make(chan struct{})}
 		r.sweeper = time.AfterFunc(sweepInterval, r.sweep)
 	}
-	f := r.feed
+	session := r.session
 	r.mu.Unlock()
 
 	if first {
 		// A transport that serves many clients replaces these with its own.
-		f.Router, f.Limiter = new(router.Router), new(throttle.Limiter)
-		f.stop = r.transport.Listen(sharing.NewContext(ctx, &f.Feed), f.Router)
-		close(f.ready)
-		return f, nil
+		session.Router, session.Limiter = new(router.Router), new(throttle.Limiter)
+		session.stop = r.transport.Listen(sharing.NewContext(ctx, &session.Resources), session.Router)
+		session.Router.SetRewrite(session.Rewrite)
+		close(session.ready)
+		return session, nil
 	}
 	select {
-	case <-f.ready:
-		return f, nil
+	case <-session.ready:
+		return session, nil
 	case <-ctx.Done():
 		r.release()
 		return nil, ctx.Err()
@@ -79,14 +81,14 @@ func (r *streamRegistry) release() {
 		r.mu.Unlock()
 		return
 	}
-	f := r.feed
-	r.feed = nil
+	session := r.session
+	r.session = nil
 	r.sweeper.Stop()
 	if r.drained != nil {
 		close(r.drained)
 	}
 	r.mu.Unlock()
-	f.stop()
+	session.stop()
 }
 
 // add registers a new stream. The caller has called acquire.
@@ -125,7 +127,7 @@ func (r *streamRegistry) remove(sub *subscription, finished bool) {
 func (r *streamRegistry) sweep() {
 	r.mu.Lock()
 	open := slices.Collect(maps.Keys(r.open))
-	if r.feed != nil {
+	if r.session != nil {
 		r.sweeper.Reset(sweepInterval)
 	}
 	r.mu.Unlock()

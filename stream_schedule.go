@@ -24,7 +24,7 @@ type schedule struct {
 	heard   bool // an event has come since the last call of observe
 	urgent  bool // the next read should not wait
 	ending  bool // the final event has come
-	polling bool // reads are paced by Options.Poll, and not by Options.Silence
+	polling bool // deltas cannot be relied on, so reads are paced by Options.Poll and not Options.Silence
 
 	since     time.Time     // the last event, or the end of the last read
 	pause     time.Duration // from then to the next read; 0 until observe has drawn it
@@ -134,7 +134,7 @@ func (s *schedule) onFailure(began, now time.Time, err error) error {
 	}
 	poll := s.options.Poll
 	left := s.options.OutageTimeout - s.outage - poll.Min // the last read needs a moment too
-	if left <= 0 {
+	if left <= 0 && s.failures > 0 {                      // one failure alone may be a short suspension
 		return fmt.Errorf("no contact for %v: %w", s.options.OutageTimeout, err)
 	}
 	if e, ok := errors.AsType[*Error](err); ok && e.RetryAfter > 0 {
@@ -146,6 +146,6 @@ func (s *schedule) onFailure(began, now time.Time, err error) error {
 	s.failures++
 	growing := backoff.Policy{Min: poll.Min, Max: maxSlowdown * poll.Max, Jitter: poll.Jitter}
 	s.since, s.pause = now, 0
-	s.slowdown = min(growing.Delay(s.failures), left)
+	s.slowdown = min(growing.Delay(s.failures), max(left, 0))
 	return nil
 }

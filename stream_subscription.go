@@ -12,9 +12,9 @@ import (
 // journal. It points to the stream weakly, so the garbage collector can free a stream
 // that was dropped without Close.
 type subscription struct {
-	stream weak.Pointer[Stream]
-	runID  string
-	feed   *feed
+	stream  weak.Pointer[Stream]
+	runID   string
+	session *listenSession
 
 	// These are set before the stream is handed to its caller, and may be nil.
 	writer      *journal.Writer    // copies the events to the journal
@@ -33,11 +33,6 @@ func (sub *subscription) Start(assembler *events.Assembler, live bool) {
 
 // Event implements router.Subscriber.
 func (sub *subscription) Event(e *events.Envelope) {
-	if rewrite := sub.feed.Rewrite; rewrite != nil {
-		own := *e // other subscribers get the same envelope
-		e = &own
-		rewrite(e)
-	}
 	sub.update(func(s *Stream) {
 		s.assembler.Push(e)
 		s.schedule.onEvent()
@@ -47,7 +42,8 @@ func (sub *subscription) Event(e *events.Envelope) {
 	}
 }
 
-// FeedChanged implements router.Subscriber.
+// FeedChanged implements router.Subscriber. A feed that comes up makes a gap too, because the run
+// went on while it was down.
 func (sub *subscription) FeedChanged(live bool) {
 	sub.update(func(s *Stream) {
 		s.assembler.Interrupt(events.GapConnection)
@@ -80,7 +76,7 @@ func (sub *subscription) update(change func(*Stream)) {
 // cancel stops the events. It tells the journal's readers whether the run is finished,
 // or whether they must poll from here on.
 func (sub *subscription) cancel(finished bool) {
-	sub.feed.Router.Unsubscribe(sub.runID, sub)
+	sub.session.Router.Unsubscribe(sub.runID, sub)
 	switch {
 	case sub.stopJournal != nil:
 		sub.stopJournal()

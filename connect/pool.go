@@ -139,6 +139,7 @@ func (p *Pool) Acquire(ctx context.Context, user User) (*Lease, error) {
 		lease.Release()
 		return nil, err
 	}
+	lease.Client = lease.entry.client.With(prefer(user.Token))
 	return lease, nil
 }
 

@@ -76,8 +76,11 @@ func shareHTTPClient(url string, o Options) (shared Options, closeClient func() 
 	trial.Close()
 	// Given TLS or Dial, each user's transport would make its own copy of the client.
 	if o.HTTPClient != nil {
-		if o.TLS != nil || o.Dial != nil {
+		switch {
+		case o.TLS != nil || o.Dial != nil:
 			err = errors.New("aichat: in a pool, set TLS and Dial on HTTPClient's transport, not beside it")
+		case o.HTTPClient.Jar != nil:
+			err = errors.New("aichat: in a pool, HTTPClient must have no cookie jar, or users would send each other's cookies")
 		}
 		return o, nil, err
 	}

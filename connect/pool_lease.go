@@ -17,7 +17,9 @@ const (
 
 // A Lease keeps a user's client open until it is released.
 type Lease struct {
-	// Client is shared by all of the user's requests. Do not close it.
+	// Client shares its connection and its streams with all of the user's requests. Do not close it.
+	// Its calls carry the token that the lease was acquired with and, once the server refuses that,
+	// the user's newest.
 	Client *aichat.Client
 
 	pool     *Pool

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/http"
+	"net/http/cookiejar"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -111,19 +113,38 @@ func (t *poolTest) ping(lease *connect.Lease) error {
 func TestPoolSharesOneClientAmongAUsersRequests(t *testing.T) {
 	overEachTransport(t, func(t *poolTest) {
 		pool := t.newPool()
-		clients := make([]*aichat.Client, 20)
 		var group sync.WaitGroup
-		for i := range clients {
-			group.Go(func() { clients[i] = t.acquire(pool, alice).Client })
+		for range 20 {
+			group.Go(func() { t.acquire(pool, alice) })
 		}
 		group.Wait()
-		for _, client := range clients {
-			assert.Same(t, clients[0], client)
-		}
+		assert.Equal(t, 1, pool.Len())
 		assert.Equal(t, 1, t.server.Tally("AIChatGetConversations").Arrived, "the token is checked once")
-		assert.NotSame(t, clients[0], t.acquire(pool, bob).Client)
-		assert.NotSame(t, t.acquire(pool, connect.User{Token: alice.Token}).Client, t.acquire(pool, connect.User{Token: bob.Token}).Client)
+		for _, user := range []connect.User{bob, {Token: alice.Token}, {Token: bob.Token}} {
+			t.acquire(pool, user)
+		}
+		assert.Equal(t, 4, pool.Len())
 	})
+}
+
+func TestPoolAnswersEachRequestAboutItsOwnTokensAccount(t *testing.T) {
+	overEachTransport(t, func(t *poolTest) {
+		pool := t.newPool()
+		first, second := t.acquire(pool, alice), t.acquire(pool, connect.User{ID: alice.ID, Token: mockserver.Client2Token})
+		for login, lease := range map[int64]*connect.Lease{mockserver.ClientLogin: first, mockserver.Client2Login: second} {
+			stream, script := t.askHeld(lease)
+			t.assertFinishes(stream, script)
+			run, _ := t.server.Run(stream.RunID())
+			assert.Equal(t, login, run.Login)
+		}
+	})
+}
+
+func TestPoolRefusesASharedCookieJar(t *testing.T) {
+	jar, err := cookiejar.New(nil)
+	require.NoError(t, err)
+	_, err = connect.NewPool("https://broker.test", connect.PoolOptions{Connect: connect.Options{HTTPClient: &http.Client{Jar: jar}}})
+	require.ErrorContains(t, err, "no cookie jar")
 }
 
 func TestPoolRefusesMadeUpTokens(t *testing.T) {
@@ -141,7 +162,7 @@ func TestPoolRefusesMadeUpTokens(t *testing.T) {
 			}
 		}
 		assert.Equal(t, 2, pool.Len())
-		assert.Same(t, idle.Client, t.acquire(pool, bob).Client, "an idle client was not pushed out")
+		require.NoError(t, t.ping(idle), "an idle client was not pushed out")
 		t.assertFinishes(stream, script)
 	})
 }
@@ -152,7 +173,8 @@ func TestPoolGivesARunningAnswerTheRotatedToken(t *testing.T) {
 		first := t.acquire(pool, alice)
 		stream, script := t.askHeld(first)
 		require.NoError(t, t.server.RotateToken(alice.Token, "rotated"))
-		assert.Same(t, first.Client, t.acquire(pool, connect.User{ID: alice.ID, Token: "rotated"}).Client)
+		t.acquire(pool, connect.User{ID: alice.ID, Token: "rotated"})
+		assert.Equal(t, 1, pool.Len())
 
 		_, err := pool.Acquire(t.Context(), alice)
 		require.ErrorIs(t, err, aichat.ErrUnauthorized, "the stale token cannot use the new one's client")

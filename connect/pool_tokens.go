@@ -1,7 +1,6 @@
 package connect
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/internal/backoff"
 )
 
 const (
@@ -48,9 +48,13 @@ func (t *userTokens) index(token string) int {
 	return slices.IndexFunc(t.known, func(known checkedToken) bool { return known.token == token })
 }
 
-func (t *userTokens) newest() string {
+// choose returns the preferred token if it is still known, and otherwise the newest.
+func (t *userTokens) choose(preferred string) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.index(preferred) >= 0 {
+		return preferred
+	}
 	return t.known[len(t.known)-1].token
 }
 
@@ -99,25 +103,38 @@ func (t *userTokens) source(ctx context.Context) (string, error) {
 	if token, ok := ctx.Value(callTokenKey{}).(string); ok {
 		return token, nil
 	}
-	return t.newest(), nil
+	return t.choose(""), nil
 }
 
-// fallBack is the innermost middleware of e's client. It sends a call with the
-// newest token and, if that has been revoked, again with the one before. So
-// signing out of one session does not break another's answer.
+// leaseTokenKey is the context key of the token that a call's lease was acquired with.
+type leaseTokenKey struct{}
+
+// prefer returns the middleware of one lease. A user's tokens may be for different accounts, so a call
+// must not simply take the newest.
+func prefer(token string) aichat.Middleware {
+	return func(next aichat.Handler) aichat.Handler {
+		return func(ctx context.Context, req *aichat.Request) (*aichat.Reply, error) {
+			return next(context.WithValue(ctx, leaseTokenKey{}, token), req)
+		}
+	}
+}
+
+// fallBack is the innermost middleware of e's client. It sends a call with its lease's token and, if that
+// has been revoked, again with the newest that has not. So an answer outlasts a rotation of the token.
 func (e *entry) fallBack(next aichat.Handler) aichat.Handler {
 	return func(ctx context.Context, req *aichat.Request) (*aichat.Reply, error) {
 		if ctx.Value(callTokenKey{}) != nil { // a check of that very token
 			return next(ctx, req)
 		}
+		preferred, _ := ctx.Value(leaseTokenKey{}).(string)
 		for {
-			token := e.tokens.newest()
+			token := e.tokens.choose(preferred)
 			reply, err := next(context.WithValue(ctx, callTokenKey{}, token), req)
 			if err != nil || reply.Status != http.StatusUnauthorized {
 				return reply, err
 			}
 			// A 401 may also mean that the command is not for this kind of session.
-			if !errors.Is(e.check(ctx, token), aichat.ErrUnauthorized) || e.tokens.newest() == token {
+			if !errors.Is(e.check(ctx, token), aichat.ErrUnauthorized) || e.tokens.choose(preferred) == token {
 				return reply, nil
 			}
 		}
@@ -160,7 +177,7 @@ func (p *Pool) authorize(ctx context.Context, e *entry, token string) error {
 // withCheckSlot runs check when fewer than maxTokenChecks are running. Its
 // context ends with ctx, with the pool, or after the client's timeout.
 func (p *Pool) withCheckSlot(ctx context.Context, check func(context.Context) error) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(p.options.Client.Timeout, 30*time.Second))
+	ctx, cancel := context.WithTimeout(ctx, backoff.OrDefault(p.options.Client.Timeout, 30*time.Second))
 	defer cancel()
 	defer context.AfterFunc(p.ctx, cancel)()
 	select {

@@ -199,7 +199,7 @@ func (a *Assembler) Text() string { return string(a.text) }
 func (a *Assembler) Gap() GapReason { return a.gap }
 
 // Ending reports whether the feed has said that the run is over. The driver
-// should then read it at once, and again until a read agrees.
+// should then read it at once, and again until a read finds it finished.
 func (a *Assembler) Ending() bool { return a.ending }
 
 // FeedBlocks returns the JSON of the blocks that came on the feed, if any, for

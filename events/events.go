@@ -63,7 +63,7 @@ const (
 	GapSequence   GapReason = "sequence"   // an event is missing or out of place
 	GapConnection GapReason = "connection" // the event feed broke
 	GapOverflow   GapReason = "overflow"   // too much went unread
-	GapAttached   GapReason = "attached"   // the run was not followed from its start
+	GapAttached   GapReason = "attached"   // the run was not followed the whole time
 	GapMismatch   GapReason = "mismatch"   // the fragments and the stored text disagree
 	GapUnreadable GapReason = "unreadable" // a fragment is damaged, or of a newer schema
 )

@@ -3,8 +3,10 @@ package rest
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"sync/atomic"
@@ -82,6 +84,13 @@ type attempt struct {
 // may have sent anything.
 func (a *attempt) mayHaveLeft() bool { return a.gotConn.Load() || !a.seekingConn.Load() }
 
+// isHTTP2 reports whether a connection is one that net/http shares among requests and pings itself. That it
+// has been used before is then no reason to suspect it.
+func isHTTP2(conn net.Conn) bool {
+	secure, ok := conn.(*tls.Conn)
+	return ok && secure.ConnectionState().NegotiatedProtocol == "h2"
+}
+
 func (x *exchange) run() (*aichat.Reply, error) {
 	client := retryablehttp.Client{
 		HTTPClient:   &x.conn.client,
@@ -123,7 +132,7 @@ func (x *exchange) prepare(req *http.Request) error {
 		GetConn: func(string) { a.seekingConn.Store(true) },
 		GotConn: func(info httptrace.GotConnInfo) {
 			a.gotConn.Store(true)
-			a.reusedConn.Store(info.Reused)
+			a.reusedConn.Store(info.Reused && !isHTTP2(info.Conn))
 		},
 	}), token)
 	patience, copiesLeft := x.conn.limits.budget.Patience(x.conn.options.Retry.ReplyTimeout), x.call.CopiesLeft()

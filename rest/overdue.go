@@ -15,7 +15,7 @@ var errDeadConnection = errors.New("no reply came on a connection that had been 
 // A NAT or a load balancer may have forgotten the connection while it was idle, and then the other idle ones
 // too. So those are closed, and a copy of the request goes out on a new connection. The original is left to
 // run, because the server may only be slow. A connection that was opened for this attempt has just shown that
-// it works, and is given three times as long.
+// it works, and net/http pings an HTTP/2 connection itself, so those are given three times as long.
 func (x *exchange) onOverdue(a *attempt, patience time.Duration, copiesLeft int) {
 	stillWaitingAfter := func(d time.Duration) bool { return link.Sleep(x.ctx, d) && !a.ended.Load() }
 	reused, poll := a.reusedConn.Load(), x.call.Kind == retry.Poll
@@ -33,6 +33,7 @@ func (x *exchange) onOverdue(a *attempt, patience time.Duration, copiesLeft int)
 			x.conn.closeIdleConnections()
 		}
 		if poll { // the stream has one read in flight at a time, and will start the next
+			x.conn.limits.budget.Replied(time.Since(a.sentAt)) // in case it was only slow, the next gets longer
 			x.cancel(errDeadConnection)
 		}
 		if copiesLeft <= 0 {

@@ -261,3 +261,52 @@ func TestAnHTTP2ServerCanSayThatItNeverTookARequest(t *testing.T) {
 		s.Close()
 	}
 }
+
+func TestASlowPollOverHTTP2IsLeftToFinish(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var polls atomic.Int64
+		s := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			assert.Equal(t, 2, r.ProtoMajor)
+			if r.Method == http.MethodGet {
+				polls.Add(1)
+				time.Sleep(7 * time.Second)
+			}
+			_, _ = io.WriteString(w, completedRun)
+		}))
+		s.Listener.Close()
+		pipes := &pipeListener{conns: make(chan net.Conn)}
+		s.Listener, s.EnableHTTP2 = pipes, true
+		s.StartTLS()
+		defer s.Close()
+		client := connect(t, "https://example.com", rest.Options{TLS: trusting(s), Dial: pipes.dial})
+		defer client.Close()
+		require.NoError(t, ask(t.Context(), client))
+		assert.Equal(t, int64(1), polls.Load())
+	})
+}
+
+// A pipeListener accepts the connections that its dial method makes.
+type pipeListener struct {
+	conns chan net.Conn
+	once  sync.Once
+}
+
+func (l *pipeListener) dial(context.Context, string, string) (net.Conn, error) {
+	client, server := net.Pipe()
+	l.conns <- server
+	return client, nil
+}
+
+func (l *pipeListener) Accept() (net.Conn, error) {
+	if conn, open := <-l.conns; open {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (l *pipeListener) Close() error {
+	l.once.Do(func() { close(l.conns) })
+	return nil
+}
+
+func (*pipeListener) Addr() net.Addr { return new(net.TCPAddr) }

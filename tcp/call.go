@@ -32,12 +32,18 @@ type call struct {
 	copies     int // sent during this attempt
 	copiesLeft int
 
-	frames     uint8  // how many have been written, which numbers them
-	position   uint64 // of the latest frame, among those of its session
-	original   uint8  // the number of the oldest frame whose reply may still come; 0 if none
-	originalAt time.Time
-	refusal    *aichat.Reply // of a copy, held back while the original may still be answered
-	retired    []*session    // those that are kept open for this call's reply
+	frames   uint8         // how many have been written, which numbers them
+	position uint64        // of the latest frame, among those of its session
+	original sentFrame     // the oldest frame whose reply may still come; zero if there is none
+	refusal  *aichat.Reply // of a copy, held back while the original may still be answered
+	retired  []*session    // those that are kept open for this call's reply
+}
+
+// A sentFrame is one sending of a call.
+type sentFrame struct {
+	session *session
+	number  uint8
+	at      time.Time
 }
 
 // Do implements [aichat.Transport].
@@ -130,7 +136,7 @@ func (c *Conn) send(call *call, token string, copiesLeft int) {
 	default:
 		c.calls[call.id] = call
 		call.token, call.session, call.copiesLeft = token, s, copiesLeft
-		if copiesLeft > 0 {
+		if copiesLeft > 0 || call.isStreamPoll() {
 			c.scheduleOverdueCheck()
 		}
 		c.enqueue(s, call)
@@ -169,9 +175,9 @@ func (c *Conn) answer(s *session, id uint32, number uint8, outcome retry.Outcome
 		reply.Data = link.Redact(reply.Data, call.token)
 	}
 	switch {
-	case number == call.original:
+	case number == call.original.number:
 		if call.command != pingCommand { // a server may answer pings at once, however busy it is
-			c.budget.Replied(time.Since(call.originalAt))
+			c.budget.Replied(time.Since(call.original.at))
 		}
 	case !call.kind.CopyAnswers(reply.Status):
 		call.refusal = reply
@@ -179,7 +185,7 @@ func (c *Conn) answer(s *session, id uint32, number uint8, outcome retry.Outcome
 	case call.copies > 0:
 		c.budget.CopyAnswered()
 	}
-	call.original, call.refusal = 0, nil
+	call.original, call.refusal = sentFrame{}, nil
 	c.endAttempt(call, outcome)
 }
 

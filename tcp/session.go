@@ -42,6 +42,10 @@ type session struct {
 	batchSize  int // frames are joined into one write until they reach this size
 	// onDown, if it is set, is called once when the session stops taking requests.
 	onDown func(cause error)
+	// pinged is set from when a ping is sent on our own socket until any bytes come. A second
+	// ping would learn nothing meanwhile, and would add to the work of a server that is behind.
+	pinged   atomic.Bool
+	pingedAt time.Time
 
 	queue       []*call // their frames are not written yet
 	queuedBytes int
@@ -108,8 +112,8 @@ func (c *Conn) writeBatch(s *session, mayBlock bool) {
 		s.queuedBytes -= call.size()
 		call.queued, call.sent, call.sentAt, call.position = false, true, now, s.written
 		call.frames = call.frames%maxFrameNumber + 1
-		if call.original == 0 {
-			call.original, call.originalAt = call.frames, now
+		if call.original.session == nil {
+			call.original = sentFrame{s, call.frames, now}
 		}
 		c.encodeFrame(batch, call)
 	}
@@ -122,7 +126,7 @@ func (c *Conn) writeBatch(s *session, mayBlock bool) {
 	}
 	c.mu.Lock()
 	if err != nil && first.session == s {
-		first.original = 0
+		first.original = sentFrame{}
 		c.endAttempt(first, retry.Outcome{Err: connectionLost(err)})
 	}
 }
@@ -130,8 +134,8 @@ func (c *Conn) writeBatch(s *session, mayBlock bool) {
 // retireSession stops sending over a session that seems dead, but may only be slow: a server
 // that handles requests in order answers no ping during a long command.
 //
-// New calls go to the next session, and so do those that are safe to repeat. The session stays
-// open for as long as a call that was written to it could still use its reply.
+// New calls go to the next session. Those that were written to this one wait for
+// repeatStranded, and it stays open for as long as they could still use a reply.
 func (c *Conn) retireSession(s *session, cause error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -145,8 +149,7 @@ func (c *Conn) retireSession(s *session, cause error) {
 		if call.sent {
 			call.retired = append(call.retired, s)
 			s.awaitedCalls++
-		}
-		if !call.sent || call.kind == retry.Poll || call.copies < call.copiesLeft {
+		} else {
 			c.endAttempt(call, retry.Outcome{Err: s.err})
 		}
 	}
@@ -155,15 +158,52 @@ func (c *Conn) retireSession(s *session, cause error) {
 	}
 }
 
+// isStranded reports whether the call waits on a retired session, and is safe to repeat.
+func (call *call) isStranded() bool {
+	return call.session != nil && call.session.err != nil && (call.kind == retry.Poll || call.copies < call.copiesLeft)
+}
+
+// repeatStranded moves the stranded calls to the next session, once that has answered a ping.
+// Until then the server may only be behind, and repeating them would add to its queue.
+func (c *Conn) repeatStranded() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, call := range c.calls {
+		if call.isStranded() {
+			c.endAttempt(call, retry.Outcome{Err: call.session.err})
+		}
+	}
+}
+
+// hasStranded reports whether any call waits for repeatStranded.
+func (c *Conn) hasStranded() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, call := range c.calls {
+		if call.isStranded() {
+			return true
+		}
+	}
+	return false
+}
+
 // endSession closes a session, and ends the attempts that are on it.
 func (c *Conn) endSession(s *session, cause error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.takeDown(s, cause)
 	for _, call := range c.calls {
-		if call.session == s {
-			call.original, call.refusal = 0, nil
+		refusal := call.refusal
+		if call.original.session == s { // its reply can no longer come
+			call.original, call.refusal = sentFrame{}, nil
+		}
+		switch {
+		case call.session == s:
 			c.endAttempt(call, retry.Outcome{Err: s.err})
+		case refusal != nil && call.refusal == nil:
+			c.endAttempt(call, retry.Outcome{Reply: refusal})
+		case call.sent && call.original.session == nil:
+			call.original = sentFrame{call.session, call.frames, call.sentAt}
 		}
 	}
 	s.wire.close()

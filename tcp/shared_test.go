@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -186,5 +187,40 @@ func TestTheProgramsConnectionGetsOurRetriesAndVerdicts(t *testing.T) {
 		err := <-p.start(t.Context(), once)
 		require.ErrorIs(t, err, aichat.ErrNotSent)
 		require.ErrorContains(t, err, "has not called Connected")
+	})
+}
+
+func TestAUserWhoseTokenSourceHangsHoldsNobodyUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, conn := connect(t, wiretest.InMemory(t, wiretest.AnsweringPings(func(r request) {
+			r.Reply(200, `{"runId":"run_1","state":"completed","content":"Hi","blocks":[]}`)
+		})), tcp.Options{})
+		var hangs atomic.Bool
+		stuck := aichat.New(conn.User(tcp.UserOptions{Token: func(ctx context.Context) (string, error) {
+			if hangs.Load() {
+				<-ctx.Done()
+			}
+			return "stuck", ctx.Err()
+		}}), aichat.Options{})
+		defer stuck.Close()
+		ask := func(client *aichat.Client) *aichat.Stream {
+			stream, err := client.Chat.Ask(t.Context(), aichat.SendMessageParams{ConversationID: "cnv_1", Content: "Hi"})
+			require.NoError(t, err)
+			return stream
+		}
+		var streams []*aichat.Stream
+		for range 100 {
+			streams = append(streams, ask(stuck))
+		}
+		hangs.Store(true)
+		for _, stream := range streams {
+			go stream.Result(t.Context()) //nolint:errcheck // it ends when the client is closed
+		}
+		synctest.Wait()
+
+		began := time.Now()
+		_, err := ask(userOf(conn, "other")).Result(t.Context())
+		require.NoError(t, err)
+		assert.Zero(t, time.Since(began))
 	})
 }

@@ -128,6 +128,14 @@ func TestARenameIsSentAgainOnlyWhenTheFirstIsKnownToBeOver(t *testing.T) {
 	}
 }
 
+func TestARenameThatMayHaveRunStaysUnknown(t *testing.T) {
+	inBubble(t, wiretest.AnsweringPings(func(r request) {
+		r.Reply(map[bool]int{true: 500, false: 429}[r.N == 1], `{"error":"AI_TROUBLE"}`)
+	}), func(t *testing.T, _ *wiretest.Server, client *aichat.Client) {
+		require.ErrorIs(t, call(t.Context(), client, rename), aichat.ErrOutcomeUnknown)
+	})
+}
+
 func TestARefusalOfOurCopyDoesNotBeatTheOriginal(t *testing.T) {
 	const busy = `{"error":"AI_CONVERSATION_BUSY"}`
 	for name, original := range map[string]func(request){
@@ -159,5 +167,40 @@ func TestARefusalOfOurCopyDoesNotBeatTheOriginal(t *testing.T) {
 		err := call(t.Context(), client, keyed)
 		require.ErrorIs(t, err, aichat.ErrConversationBusy, "if the original is never answered, the refusal is all there is")
 		require.ErrorIs(t, err, aichat.ErrOutcomeUnknown)
+	})
+}
+
+func TestASlowReplyIsForgottenInTime(t *testing.T) {
+	inBubble(t, wiretest.AnsweringPings(func(r request) {
+		if r.Command == once {
+			time.Sleep(12 * time.Second)
+		}
+		if r.Command == once || r.N > 1 {
+			r.Reply(200, `{}`)
+		}
+	}), func(t *testing.T, _ *wiretest.Server, client *aichat.Client) {
+		require.NoError(t, call(t.Context(), client, once))
+		time.Sleep(2 * time.Minute)
+		require.NoError(t, call(t.Context(), client, keyed))
+	})
+}
+
+func TestARefusalIsHeldOnlyWhileTheOriginalsConnectionIsOpen(t *testing.T) {
+	inBubble(t, func(r request) {
+		switch {
+		case r.Command == keyed && r.Conn.Index == 0:
+			time.Sleep(40 * time.Second)
+			r.Conn.Close()
+		case r.Command == keyed:
+			r.Reply(400, `{}`)
+		default:
+			r.Reply(200, `{}`)
+		}
+	}, func(t *testing.T, _ *wiretest.Server, client *aichat.Client) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		began := time.Now()
+		require.ErrorIs(t, call(ctx, client, keyed), aichat.ErrInvalidData)
+		assert.Equal(t, 40*time.Second, time.Since(began))
 	})
 }

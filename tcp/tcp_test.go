@@ -243,15 +243,31 @@ func TestASilentLinkIsPingedAndReplaced(t *testing.T) {
 			go func() { errs <- call(t.Context(), client, command) }()
 		}
 		time.Sleep(15*time.Second - 1)
-		pings := len(server.Requests("AIPing"))
+		assert.Len(t, server.Requests("AIPing"), 1, "while one ping is unanswered, an overdue reply adds no other")
 		time.Sleep(2 * time.Nanosecond)
-		assert.Len(t, server.Requests("AIPing"), pings+1)
-		assert.Len(t, server.Requests(safe), 1, "silence is no evidence of a lost reply")
+		assert.Len(t, server.Requests("AIPing"), 2)
 		for range 2 {
 			err := <-errs
 			require.ErrorContains(t, err, "connection lost: no answer to a ping")
 			assert.NotContains(t, err.Error(), "context deadline")
 		}
+		assert.Len(t, server.Dials(), 2)
+		assert.Len(t, server.Requests(safe), 1, "silence is no evidence of a lost reply")
+	})
+}
+
+func TestCallsOnADeadLinkMoveOnceTheNextOneAnswers(t *testing.T) {
+	var dead atomic.Value // the first connection that carries the call
+	inBubble(t, func(r request) {
+		if r.Command == safe {
+			dead.CompareAndSwap(nil, r.Conn)
+		}
+		if dead.Load() != r.Conn {
+			r.Reply(200, `{}`)
+		}
+	}, func(t *testing.T, server *wiretest.Server, client *aichat.Client) {
+		require.NoError(t, call(t.Context(), client, safe))
+		assert.Len(t, server.Requests(safe), 2)
 		assert.Len(t, server.Dials(), 2)
 	})
 }

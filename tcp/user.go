@@ -37,8 +37,8 @@ type user struct {
 // Listen passes no event to the listener, for the connection carries other users' events too. The
 // client takes the events of its own runs from the connection's router.
 func (u *user) Listen(ctx context.Context, _ aichat.Listener) (stop func()) {
-	feed := sharing.From(ctx)
-	feed.Router, feed.Limiter = u.conn.usersRouter(), &u.conn.polls
+	shared := sharing.From(ctx)
+	shared.Router, shared.Limiter = u.conn.usersRouter(), &u.conn.polls
 	return func() {}
 }
 

@@ -35,7 +35,6 @@ import (
 
 	"golang.org/x/text/language"
 
-	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/connect"
 	"github.com/aichat/aichat/format"
 )
@@ -111,7 +110,7 @@ type Handler struct {
 	origins *http.CrossOriginProtection
 
 	mu      sync.Mutex
-	streams map[*aichat.Client]int // how many each user has open
+	streams map[connect.User]int // how many each user has open
 }
 
 // New returns a handler that serves each viewer through their client in pool.
@@ -119,7 +118,7 @@ type Handler struct {
 func New(pool *connect.Pool, viewer ViewerFunc, options Options) (*Handler, error) {
 	h := &Handler{
 		pool: pool, viewer: viewer, options: options.withDefaults(),
-		mux: http.NewServeMux(), origins: http.NewCrossOriginProtection(), streams: map[*aichat.Client]int{},
+		mux: http.NewServeMux(), origins: http.NewCrossOriginProtection(), streams: map[connect.User]int{},
 	}
 	prefix := h.options.Prefix
 	switch {
@@ -191,19 +190,23 @@ func (h *Handler) route(method, path string, serve func(*request) error) {
 }
 
 // reserveStream counts a stream against its user's limit, until release is called.
-func (h *Handler) reserveStream(client *aichat.Client) (release func(), err error) {
+func (h *Handler) reserveStream(viewer Viewer) (release func(), err error) {
+	user := connect.User{ID: viewer.User}
+	if user.ID == "" {
+		user.Token = strings.TrimSpace(viewer.Token)
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.streams[client] >= h.options.MaxStreams {
+	if h.streams[user] >= h.options.MaxStreams {
 		return nil, errTooManyStreams
 	}
-	h.streams[client]++
+	h.streams[user]++
 	return func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		h.streams[client]--
-		if h.streams[client] == 0 {
-			delete(h.streams, client)
+		h.streams[user]--
+		if h.streams[user] == 0 {
+			delete(h.streams, user)
 		}
 	}, nil
 }

@@ -23,7 +23,7 @@ func (r *request) ask() error {
 	if err != nil {
 		return err
 	}
-	release, err := r.handler.reserveStream(r.lease.Client)
+	release, err := r.handler.reserveStream(r.viewer)
 	if err != nil {
 		return err
 	}
@@ -142,7 +142,7 @@ func (r *request) resume() error {
 	case runID == "", runID == r.URL.Query().Get("after"):
 		return r.writeNoContent()
 	}
-	release, err := r.handler.reserveStream(r.lease.Client)
+	release, err := r.handler.reserveStream(r.viewer)
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ var mutants = []struct{ rule, file, old, new string }{
 	{"poll in silence", "stream_schedule.go", "pace := s.options.Silence", "pace := Backoff{Min: 24 * time.Hour}"},
 	{"stop the run only on Cancel", "stream.go", "s.client.streams.closeStream(", "_ = s.Cancel(context.Background())\ns.client.streams.closeStream("},
 	{"never race a rename", "internal/retry/retry.go", "return Overwrite", "return Harmless"},
-	{"copy only on evidence", "tcp/overdue.go", " && c.answersPing(overdue[0].user)", ""},
+	{"copy only on evidence", "tcp/overdue.go", " && c.answersPing(s, overdue[0].user)", ""},
 	{"pace the polls", "stream_schedule.go", "pace = s.options.Poll", "pace = Backoff{Min: 100 * time.Millisecond}"},
 	{"authorise Attach", "stream_open.go", "s.client.readRun(ctx, runID)", "&Run{ID: runID, State: RunRunning}, error(nil)"},
 	{"route by run", "internal/router/router.go", "subscribers := r.runs[string(e.RunID)]", "var subscribers []Subscriber\nfor _, s := range r.runs { subscribers = append(subscribers, s...) }"},

@@ -11,6 +11,8 @@ const (
 	maxDebt = 100
 	// maxSpareCopies is the most copies that can be sent in a burst.
 	maxSpareCopies = 16
+	// slowMemory is how long a slow reply makes us patient with others.
+	slowMemory = time.Minute
 )
 
 // A Budget keeps resending from adding load to a server in trouble. All the calls on one
@@ -20,6 +22,7 @@ type Budget struct {
 	slowest atomic.Int64 // the longest time that a recent reply took
 
 	mu          sync.Mutex
+	slowestAt   time.Time
 	nextCopy    time.Time
 	spareCopies int
 }
@@ -43,11 +46,25 @@ func (b *Budget) earn() {
 func (b *Budget) Replied(took time.Duration) {
 	slowest := b.slowest.Load()
 	b.slowest.Store(max(int64(took), slowest-slowest/8))
+	if took > time.Duration(slowest/2) && took > time.Millisecond { // a quick server is spared the lock
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.slowestAt = time.Now()
+	}
 }
 
 // Patience returns how long to wait for a reply before suspecting that it was lost.
 func (b *Budget) Patience(replyTimeout time.Duration) time.Duration {
-	return max(replyTimeout, 3*time.Duration(b.slowest.Load()))
+	stretched := 3 * time.Duration(b.slowest.Load())
+	if stretched <= replyTimeout {
+		return replyTimeout
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if time.Since(b.slowestAt) > max(slowMemory, stretched) {
+		return replyTimeout
+	}
+	return stretched
 }
 
 // AllowCopy reports whether a copy may be sent now. It allows one in each replyTimeout, and

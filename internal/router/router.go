@@ -29,10 +29,21 @@ type Subscriber interface {
 
 // A Router is an aichat.Listener. The zero value is ready.
 type Router struct {
-	mu    sync.Mutex
-	live  bool
-	runs  map[string][]Subscriber
-	early earlyRuns
+	mu      sync.Mutex
+	live    bool
+	runs    map[string][]Subscriber
+	early   earlyRuns
+	rewrite func(*events.Envelope)
+}
+
+// SetRewrite sets a function that changes each event before it is routed, as a server's profile
+// does. A router serves one server, so all its users give the same one. Nil changes nothing.
+func (r *Router) SetRewrite(rewrite func(*events.Envelope)) {
+	if rewrite != nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.rewrite = rewrite
+	}
 }
 
 // Event passes an event to its run's subscribers. If there are none, it may belong
@@ -40,6 +51,11 @@ type Router struct {
 func (r *Router) Event(e *events.Envelope) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.rewrite != nil {
+		own := *e // the transport may have other listeners
+		e = &own
+		r.rewrite(e)
+	}
 	subscribers := r.runs[string(e.RunID)]
 	for _, s := range subscribers {
 		s.Event(e)

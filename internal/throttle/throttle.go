@@ -37,27 +37,34 @@ const (
 	Abandoned                // the stream stopped waiting, which says nothing of the server
 )
 
-// A Limiter admits polls in order of arrival. It admits more at once while replies
-// are quick, and fewer when they are slow or refused. The zero value is ready.
+// A Limiter admits more polls at once while replies are quick, and fewer when they are slow or refused.
+// Its clients take turns, and each client's polls go in order of arrival. The zero value is ready.
 type Limiter struct {
-	mu       sync.Mutex
+	mu          sync.Mutex
+	inFlight    int
+	busyClients int           // those with a poll in flight
+	growth      int           // the window's distance from startWindow
+	fastest     time.Duration // what a reply takes when nothing is queueing
+	replied     time.Time     // when the last reply came
+	waiting     list.List     // of the *Client that have a poll queued, in the order of their turns
+}
+
+// A Client is one user of a limiter, whose lock guards it. The zero value is ready.
+type Client struct {
 	inFlight int
-	growth   int           // the window's distance from startWindow
-	fastest  time.Duration // what a reply takes when nothing is queueing
-	replied  time.Time     // when the last reply came
 	queue    list.List     // of chan error
+	place    *list.Element // in Limiter.waiting
 }
 
 // Acquire waits for a poll's turn. If it returns nil, Release must follow.
-func (l *Limiter) Acquire(ctx context.Context) error {
-	l.mu.Lock()
-	if l.queue.Len() == 0 && l.inFlight < l.window() {
-		l.inFlight++
-		l.mu.Unlock()
-		return nil
-	}
+func (l *Limiter) Acquire(ctx context.Context, c *Client) error {
 	turn := make(chan error, 1)
-	place := l.queue.PushBack(turn)
+	l.mu.Lock()
+	place := c.queue.PushBack(turn)
+	if c.place == nil {
+		c.place = l.waiting.PushBack(c)
+	}
+	l.admit()
 	l.mu.Unlock()
 
 	select {
@@ -66,20 +73,24 @@ func (l *Limiter) Acquire(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	l.mu.Lock()
-	l.queue.Remove(place)
+	l.dequeue(c, place)
 	l.mu.Unlock()
 	// The turn may have come at the same moment, and must then be passed on.
 	if len(turn) > 0 && <-turn == nil {
-		l.Release(Abandoned, 0)
+		l.Release(c, Abandoned, 0)
 	}
 	return ctx.Err()
 }
 
 // Release ends a poll that took the given time, and admits the next ones.
-func (l *Limiter) Release(result Result, took time.Duration) {
+func (l *Limiter) Release(c *Client, result Result, took time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.inFlight--
+	c.inFlight--
+	if c.inFlight == 0 {
+		l.busyClients--
+	}
 	switch result {
 	case Answered:
 		l.replied = time.Now()
@@ -89,14 +100,50 @@ func (l *Limiter) Release(result Result, took time.Duration) {
 		l.resize(-1)
 	case Unanswered:
 		l.resize(-1)
-		for took > queueingDelay && time.Since(l.replied) >= took && l.queue.Len() > 0 {
-			l.dequeue() <- ErrStalled
+		for took > queueingDelay && time.Since(l.replied) >= took && l.waiting.Len() > 0 {
+			next := l.waiting.Front().Value.(*Client)
+			l.dequeue(next, next.queue.Front()) <- ErrStalled
 		}
 	}
-	for l.queue.Len() > 0 && l.inFlight < l.window() {
+	l.admit()
+}
+
+func (l *Limiter) admit() {
+	for c := l.next(); c != nil; c = l.next() {
+		if c.inFlight == 0 {
+			l.busyClients++
+		}
 		l.inFlight++
-		l.dequeue() <- nil
+		c.inFlight++
+		l.waiting.MoveToBack(c.place)
+		l.dequeue(c, c.queue.Front()) <- nil
 	}
+}
+
+// next returns the client whose poll may start now, or nil. If a few clients fill the window, others
+// still get a poll each. Those few may be stuck in a token source or a middleware of their own.
+func (l *Limiter) next() *Client {
+	for place := l.waiting.Front(); place != nil; place = place.Next() {
+		switch c := place.Value.(*Client); {
+		case l.inFlight < l.window():
+			return c
+		case l.busyClients >= minWindow:
+			return nil
+		case c.inFlight == 0:
+			return c
+		}
+	}
+	return nil
+}
+
+// dequeue removes a poll from its client's queue, if it is still there.
+func (l *Limiter) dequeue(c *Client, poll *list.Element) chan error {
+	turn := c.queue.Remove(poll).(chan error)
+	if c.queue.Len() == 0 && c.place != nil {
+		l.waiting.Remove(c.place)
+		c.place = nil
+	}
+	return turn
 }
 
 // adapt moves the window by the time that a reply took. With the smallest window
@@ -109,7 +156,7 @@ func (l *Limiter) adapt(took time.Duration) {
 	switch {
 	case took > 2*l.fastest+queueingDelay:
 		l.resize(-1)
-	case l.queue.Len() > 0:
+	case l.waiting.Len() > 0:
 		l.resize(+1)
 	}
 }
@@ -119,5 +166,3 @@ func (l *Limiter) window() int { return startWindow + l.growth }
 func (l *Limiter) resize(step int) {
 	l.growth = min(max(l.window()+step, minWindow), maxWindow) - startWindow
 }
-
-func (l *Limiter) dequeue() chan error { return l.queue.Remove(l.queue.Front()).(chan error) }
