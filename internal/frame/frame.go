@@ -209,8 +209,8 @@ func readInt(d *jx.Decoder) (n int64, ok bool, err error) {
 	if raw[0] == '"' {
 		raw = raw[1 : len(raw)-1]
 	}
-	if n, err := strconv.ParseInt(string(raw), 10, 64); err == nil {
-		return n, true, nil
+	if n, err := strconv.Atoi(string(raw)); err == nil { // it is much faster than ParseInt
+		return int64(n), true, nil
 	}
 	return 0, false, nil
 }
