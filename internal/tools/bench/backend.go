@@ -170,7 +170,7 @@ func (be *backend) request(user int, method, path, body string) io.ReadCloser {
 }
 
 // backendRounds is fewer than the other rows' rounds, because each is much longer.
-func (b *bench) backendRounds() int { return (b.rounds + 1) / 2 }
+func (b *bench) backendRounds() int { return (b.rounds + 2) / 3 }
 
 // relayCommand asks the paced server for an answer that is already in the browser's format.
 const relayCommand = "Relay"

@@ -67,7 +67,7 @@ func (b *bench) historyTable() int {
 		}
 		for range b.backendRounds() {
 			for i, reader := range readers {
-				results[i] = append(results[i], reader.round(5*b.roundTime))
+				results[i] = append(results[i], reader.round(8*b.roundTime))
 			}
 		}
 		for i, be := range backends {

@@ -40,7 +40,7 @@ func main() {
 	log.SetPrefix("bench: ")
 	var b bench
 	only := flag.String("run", "", "measure only the rows whose name matches this `regexp`")
-	flag.IntVar(&b.rounds, "rounds", 9, "how many times the sides take turns; backends take half as many")
+	flag.IntVar(&b.rounds, "rounds", 9, "how many times the sides take turns; backends take a third as many")
 	flag.DurationVar(&b.roundTime, "time", 100*time.Millisecond, "how long a side runs in a round; backends run longer in proportion")
 	flag.BoolVar(&b.quick, "quick", false, "run each row once with a tenth of the users, to check its output; the figures mean nothing")
 	flag.BoolVar(&b.byCPU, "cpu", false, "time every row by CPU time, as backends always are; on a busy machine it is steadier than the clock")
