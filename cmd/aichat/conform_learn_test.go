@@ -165,3 +165,16 @@ func TestLearnKeepsWhatTheFileHad(t *testing.T) {
 	assert.Equal(t, exitOK, runCLI(t, vars, "", "conform", "--learn", vars["AICHAT_PROFILE"]).code)
 	assert.Equal(t, exitOK, runCLI(t, vars, "", "call", "AIPing").code)
 }
+
+func TestRenderReadsARunInEitherSpelling(t *testing.T) {
+	vars := map[string]string{"AICHAT_PROFILE": "testdata/learned.json"}
+	for _, input := range []string{
+		`{"run":{"id":"run_1","status":"done"},"result":{"content":"Here it is.","blocks":` + literalBlocks + `}}`,
+		`{"conversation":{"id":"cnv_1"},"items":[{"id":"msg_1","sender":"ai","text":"Here it is.","metadata":{"blocks":` + literalBlocks + `}}]}`,
+		`{"runId":"run_1","state":"completed","content":"Here it is.","blocks":` + literalBlocks + `}`,
+	} {
+		got := runCLI(t, vars, input, "render", "--output", "markdown", "-")
+		assert.Empty(t, got.stderr)
+		assert.Regexp(t, `(?s)Here it is\..*5,200\.45`, got.stdout)
+	}
+}

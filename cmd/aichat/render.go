@@ -16,9 +16,10 @@ type renderCmd struct {
 	File   string `arg:"" help:"JSON with blocks, runs or messages, or a reply that holds them, or the output of ask --output jsonl. - is standard input."`
 	Output string `enum:"text,json,csv,html,markdown" default:"text" help:"text, json (the view model) or csv for the blocks; html or markdown for the text and the blocks."`
 	viewerFlags
+	profileFlag
 }
 
-func (c *renderCmd) Run(_ context.Context, e *env) error {
+func (c *renderCmd) Run(ctx context.Context, e *env) error {
 	v, err := c.viewer(e)
 	if err != nil {
 		return err
@@ -31,6 +32,15 @@ func (c *renderCmd) Run(_ context.Context, e *env) error {
 		}
 		defer file.Close()
 		name, input = c.File, file
+	}
+	p, err := c.loadProfile(e)
+	if err != nil {
+		return err
+	}
+	if p != nil {
+		if input, err = inOurNames(ctx, input, p); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
 	}
 	answers, err := readAnswers(input)
 	if err != nil {

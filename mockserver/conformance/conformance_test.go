@@ -299,3 +299,12 @@ func TestACustomersTokenIsSentWithItsLogin(t *testing.T) {
 		assert.Contains(t, check(t, over(transport), customer).With(conformance.Differs)[0].Got, "--login")
 	}
 }
+
+func TestAWriteMayAnswerWithATableOfOneRow(t *testing.T) {
+	report := check(t, replies("MngAddAIPromptTemplate", func(o object) {
+		row := []any{o["templateId"], o["name"], o["body"], o["version"]}
+		clear(o)
+		o["structure"], o["rows"] = []string{"templateId", "name", "body", "version"}, []any{row}
+	}))
+	assert.True(t, report.OK(), report.With(conformance.Differs))
+}

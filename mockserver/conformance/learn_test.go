@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"regexp"
 	"slices"
@@ -246,6 +247,31 @@ func TestTheIDOfARecordInsideIsNotTheRecordsOwn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		learned := start(t, replies("MngAddAIAgent", all(rename("agentId", "key"), set("owner", object{"id": "manager_1"})))).learn(t)
 		assert.JSONEq(t, `{"version":1,"commands":{"MngAddAIAgent":{"reply":{"agentId":"key"}}}}`, storedForm(t, learned.Profile))
+	})
+}
+
+func TestWritesThatAnswerWithAnIDOrWithOK(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, snakeCaseServer, onReply("", func(req mockserver.Request, reply *aichat.Reply) {
+			id := regexp.MustCompile(`"(tpl|agt|bnd)_\w+"`).FindAll(reply.Data, -1)
+			switch prefix := map[string]string{"MngAddAIAgent": "agt", "MngAddAIPromptTemplate": "tpl", "MngAddAIWorkflowBinding": "bnd"}[req.Command]; {
+			case reply.Status != 200:
+			case prefix != "":
+				i := slices.IndexFunc(id, func(id []byte) bool { return string(id[1:4]) == prefix })
+				reply.Data = fmt.Appendf(nil, `{"structure":["id"],"rows":[[%s]]}`, id[i])
+			case strings.HasPrefix(req.Command, "MngUpdate"):
+				reply.Data = []byte(`{"data":"OK"}`)
+			}
+		}))
+		before := r.records()
+		learned := r.learn(t)
+		assert.Equal(t, before, r.records())
+		assert.Contains(t, storedForm(t, learned.Profile), `"Binding":{"fields":{"agentId":"agent_id","bindingId":"binding_id","requiresApproval":"requires_approval"`)
+		agent, err := r.clientWith(t, mockserver.ManagerToken, learned.Profile).Agents.Add(t.Context(),
+			aichat.AddAgentParams{Name: "A", Audience: aichat.AudienceClient, ModelID: "mock-large", Tools: []string{"get_symbol"}})
+		require.NoError(t, err)
+		stored := r.server.Snapshot().Agents[2]
+		assert.Equal(t, []string{stored.ID, "mock-large"}, []string{agent.ID, stored.ModelID})
 	})
 }
 

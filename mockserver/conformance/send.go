@@ -80,6 +80,9 @@ func (s *session) call(who *identity, command string, data value) value {
 }
 
 func (s *session) valid(r reply) value {
+	if commandNamed(r.command).List == nil {
+		r.data = theRecord(r)
+	}
 	s.inspect(r)
 	skipUnless(r.ok(), "%v", r)
 	return r.data
