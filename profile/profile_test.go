@@ -14,7 +14,9 @@ import (
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/events"
+	"github.com/aichat/aichat/mockserver"
 	"github.com/aichat/aichat/profile"
+	"github.com/aichat/aichat/tcp"
 )
 
 // A fixedServer gives one reply, and keeps the last request and listener.
@@ -229,7 +231,7 @@ func TestAMistakeIsRefusedWithItsPlace(t *testing.T) {
 		`"list":"` + strings.Repeat("x", 1<<20) + `"`:               `over the limit of 1 MiB`,
 	} {
 		_, err := profile.Parse([]byte("{\"version\":1,\n" + text + "}"))
-		assert.ErrorContains(t, err, want)
+		require.ErrorContains(t, err, want)
 	}
 	for text, want := range map[string]string{
 		`{"version":2,"new":{}}`: "version 2 needs a newer release", `{}`: `want "version": 1`, `[]`: "want a JSON object", ``: "not JSON",
@@ -252,4 +254,37 @@ func TestAFileSavedOnWindowsIsTheSame(t *testing.T) {
 		require.NoError(t, err)
 		assert.JSONEq(t, string(stored), string(written))
 	}
+}
+
+func TestAStreamOnASharedConnectionHasItsEventsInOurNames(t *testing.T) {
+	p := sample(t)
+	// The router assembles the events that beat the receipt before it knows whose they are, so none may.
+	asked := make(chan struct{})
+	hold := func(frame json.RawMessage) []json.RawMessage {
+		select {
+		case <-asked:
+		case <-t.Context().Done():
+		}
+		return []json.RawMessage{frame}
+	}
+	server := mockserver.Start(t, mockserver.Options{Profile: p, Hooks: mockserver.Hooks{Event: hold}})
+	conn, err := tcp.Dial(t.Context(), server.TCPURL, tcp.Options{})
+	require.NoError(t, err)
+	defer conn.Close()
+	chat := clientOf(t, p, conn.User(tcp.UserOptions{Token: aichat.StaticToken(mockserver.ClientToken)})).Chat
+	conversation, err := chat.CreateConversation(t.Context(), aichat.CreateConversationParams{})
+	require.NoError(t, err)
+	stream, err := chat.Ask(t.Context(), aichat.SendMessageParams{ConversationID: conversation.ID, Content: "Show my open positions"})
+	require.NoError(t, err)
+	defer stream.Close()
+	close(asked)
+	var all []events.Event
+	for event, err := range stream.Events(t.Context()) {
+		require.NoError(t, err)
+		all = append(all, event)
+	}
+	assert.Contains(t, all, events.ToolStarted{Tool: "get_open_trades"})
+	run, err := stream.Result(t.Context())
+	require.NoError(t, err)
+	assert.Len(t, run.Blocks, 1)
 }

@@ -68,9 +68,8 @@ func (f *filterMapping) apply(clause *node) {
 		if !term.open(jx.Array) || len(term.children) < 2 {
 			continue
 		}
-		field := string(term.children[0].text())
+		f.words[string(term.children[0].text())].apply(&term.children[len(term.children)-1])
 		f.fields.apply(&term.children[0])
-		f.words[field].apply(&term.children[len(term.children)-1])
 	}
 }
 
@@ -100,8 +99,9 @@ func (m *mapping) translateNext(d *jx.Decoder, translated *[]byte) error {
 	*d = r.decoder
 
 	// A write may answer with a table of one row.
-	if rows := root.find(rowsPath); m.fromServer && rows != nil && root.find(structurePath) != nil && !m.isList() {
-		m.applyToTable(root.find(structurePath), rows)
+	structure, rows := root.find(structurePath), root.find(rowsPath)
+	if m.fromServer && !m.isList() && structure != nil && rows != nil && rows.open(jx.Array) && len(rows.children) == 1 {
+		m.applyToTable(structure, rows)
 	} else {
 		m.apply(&root)
 	}

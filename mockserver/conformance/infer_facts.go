@@ -166,6 +166,7 @@ var contraryStems = map[string][]string{
 	"completed": {"fail", "err", "cancel", "abort", "stop", "timeout", "ing"},
 	"cancelled": {"fail", "err", "ing"},
 	"running":   {"pend", "wait", "new", "creat", "accept", "fail", "err"},
+	"failed":    {"cancel", "abort", "stop", "ing"},
 	"client":    {"all", "any", "both"},
 }
 
@@ -173,6 +174,7 @@ var wordEvidence = map[string]string{
 	"completed": "a run has it once it has completed",
 	"cancelled": "a run has it once it has been cancelled",
 	"running":   "a run has it while its answer is being written",
+	"failed":    "a run has it once it has failed, or with an error code",
 	"user":      "the question has it",
 	"assistant": "the answer has it",
 	"client":    "the agents that a client is offered have it",

@@ -159,6 +159,7 @@ func (l *learner) explore() (leftovers []string, err error) {
 		{"knowledge/search", l.searchKnowledge},
 		{"knowledge/reload", l.reloadKnowledge},
 		{"audit/run", l.readRunDetails},
+		{"audit/failures", l.findFailedRuns},
 		{"records/template", l.writeTemplate},
 		{"records/agent", l.writeAgent},
 		{"records/binding", l.writeBinding},

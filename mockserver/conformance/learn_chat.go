@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"net/http"
 	"slices"
 
 	"github.com/go-faster/jx"
@@ -33,7 +34,7 @@ func (l *learner) readEverything() {
 	for _, c := range spelling.TheContract().Commands {
 		catchVerdict(func() {
 			switch {
-			case c.Route.Method != "GET":
+			case c.Route.Method != http.MethodGet:
 			case c.List != nil && c.Name != "AIKnowledgeSearch":
 				l.readList(c.Name)
 			case len(c.Request) == 0:

@@ -35,6 +35,25 @@ func (l *learner) readRunDetails() {
 	}
 }
 
+// findFailedRuns learns the word for a failed run from those in the audit, since
+// none can be provoked. They have an error code, and a state that is not known yet.
+func (l *learner) findFailedRuns() {
+	const list = "MngGetAIRunsByFilter"
+	rows := l.readList(list)
+	found := l.resolved(l.replySite(list))
+	state, hasState := found["state"]
+	code, hasCode := found["errorCode"]
+	skipUnless(hasState && hasCode, "a run's state or its error code was not found")
+	known := slices.Collect(maps.Values(l.learnedWords()))
+	for _, row := range rows {
+		isKnown := slices.ContainsFunc(known, func(c clue) bool { return c.spelling == row.at(state.spelling).text() })
+		if codePattern.MatchString(row.at(code.spelling).text()) && !isKnown {
+			l.know(row.equal, facts{"state": tentativeMeaning("failed")}, "RunSummary")
+		}
+	}
+	l.readList(list)
+}
+
 func isToolCallList(v value) bool {
 	list := v.list()
 	return len(list) > 0 && !isString(list[0]) && !isBlockList(v) && anyValue(byPath(list[0]), isDocumentedTool)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -97,7 +98,8 @@ func (l *learner) clues() map[spelling.Place]clue {
 	kept := map[spelling.Place]clue{}
 	for place, c := range all {
 		isWord := place.Part == spelling.Words || place.Part == spelling.Errors
-		if c.spelling == place.Ours() || !(isWord && doubtful(place, c)) && l.redact(c.spelling) == c.spelling {
+		unusable := isWord && doubtful(place, c) || l.redact(c.spelling) != c.spelling
+		if c.spelling == place.Ours() || !unusable {
 			kept[place] = c
 		}
 	}
@@ -226,7 +228,7 @@ func (l *learner) whyUnseen(c *spelling.Command) string {
 	switch {
 	case l.problems[c.Name] != "":
 		return "no spelling worked; " + l.problems[c.Name]
-	case !sent && !l.Write && c.Route.Method != "GET":
+	case !sent && !l.Write && c.Route.Method != http.MethodGet:
 		return "it needs --write"
 	}
 	return "the server gave no evidence for it"

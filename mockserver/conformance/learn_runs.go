@@ -195,6 +195,8 @@ func (l *learner) observeTurn(t *turn, completed bool) {
 	outcome := ids.with(nil)
 	if completed {
 		outcome["state"] = meaning("completed")
+	} else if t.heard(eventFailed) {
+		outcome["state"] = meaning("failed")
 	}
 	if completed && t.text != "" {
 		outcome["content"] = equalToText(t.text, "it has the answer's text")
