@@ -49,9 +49,13 @@ func BenchmarkBusyRuns(b *testing.B) {
 			group.Go(func() {
 				read, own := 0, []time.Duration(nil)
 				for entry, err := range journal.Follow(b.Context(), runID) {
+					if err != nil {
+						b.Error(err)
+						break
+					}
 					own = append(own, time.Since(typedAt(read)))
 					read, _ = strconv.Atoi(string(entry))
-					if !assert.NoError(b, err) || read == deltas {
+					if read == deltas {
 						break
 					}
 				}

@@ -65,8 +65,12 @@ func follow(t *testing.T, journal *redisjournal.Journal, runID string) func() (s
 // firstEntries waits for a run's first n entries.
 func firstEntries(t *testing.T, journal *redisjournal.Journal, runID string, n int) (list []string) {
 	for entry, err := range journal.Follow(t.Context(), runID) {
+		if err != nil {
+			t.Error(err)
+			break
+		}
 		list = append(list, string(entry))
-		if !assert.NoError(t, err) || len(list) == n {
+		if len(list) == n {
 			break
 		}
 	}
