@@ -12,12 +12,13 @@ import (
 )
 
 // A batcher sends the commands of many goroutines in one pipeline. After each pipeline it
-// pauses, so that the next one fills.
+// pauses, so that the next one fills. The pause is twice as long as the pipeline took,
+// within bounds, so batches are prompt under a light load and large under a heavy one.
 type batcher struct {
-	client  redis.UniversalClient
-	pause   time.Duration
-	timeout time.Duration
-	stopped chan struct{} // closed when the last batch has been sent
+	client             redis.UniversalClient
+	minPause, maxPause time.Duration
+	timeout            time.Duration
+	stopped            chan struct{} // closed when the last batch has been sent
 
 	mu       sync.Mutex
 	open     *batch      // takes new commands; nil if there are none
@@ -31,8 +32,11 @@ type batch struct {
 	err  error // set if the batch timed out, in which case its commands must not be read
 }
 
-func newBatcher(client redis.UniversalClient, pause, timeout time.Duration) *batcher {
-	b := &batcher{client: client, pause: pause, timeout: timeout, stopped: make(chan struct{}), queue: make(chan *batch, 1)}
+func newBatcher(client redis.UniversalClient, minPause, maxPause, timeout time.Duration) *batcher {
+	b := &batcher{
+		client: client, minPause: minPause, maxPause: maxPause, timeout: timeout,
+		stopped: make(chan struct{}), queue: make(chan *batch, 1),
+	}
 	go b.sendAll()
 	return b
 }
@@ -73,9 +77,10 @@ func (b *batcher) sendAll() {
 		b.mu.Lock()
 		b.open = nil
 		b.mu.Unlock()
+		began := time.Now()
 		batch.err = b.send(batch.pipe)
 		close(batch.done)
-		time.Sleep(b.pause)
+		time.Sleep(min(max(2*time.Since(began), b.minPause), b.maxPause))
 	}
 }
 

@@ -43,11 +43,9 @@ type Options struct {
 }
 
 const (
-	// regularPause is the pause between the round trips that carry writes and followers'
-	// later reads. The deltas that come meanwhile join into one entry.
-	regularPause = 25 * time.Millisecond
-	// catchUpPause is the pause between the round trips that carry new followers' reads.
-	catchUpPause = 2 * time.Millisecond
+	// shortPause and longPause bound the pause between one batch and the next.
+	shortPause = 2 * time.Millisecond
+	longPause  = 25 * time.Millisecond
 	// maxIdlePause is the most that a follower of a silent run waits between its reads.
 	maxIdlePause = 100 * time.Millisecond
 	// pageSize is the most entries that one read returns.
@@ -62,11 +60,12 @@ return redis.call('PEXPIRE', KEYS[1], ARGV[1])`
 
 // A Journal keeps each run's entries in a Redis stream. One serves all the clients of a
 // process. However many runs it writes and follows, it sends their commands together, on
-// two of the Redis client's connections at a time (for each node, in a cluster).
+// three of the Redis client's connections at a time (for each node, in a cluster).
 type Journal struct {
 	options Options
-	regular *batcher
-	catchUp *batcher // apart from regular, so that a reload does not wait for a large batch
+	writes  *batcher
+	catchUp *batcher // new followers' reads, so that a reload does not wait for a large batch
+	reads   *batcher // followers' later reads
 }
 
 var _ aichat.Journal = (*Journal)(nil)
@@ -80,8 +79,9 @@ func New(client redis.UniversalClient, options Options) *Journal {
 	options.Timeout = cmp.Or(max(options.Timeout, 0), 2*time.Second)
 	return &Journal{
 		options: options,
-		regular: newBatcher(client, regularPause, options.Timeout),
-		catchUp: newBatcher(client, catchUpPause, options.Timeout),
+		writes:  newBatcher(client, shortPause, longPause, options.Timeout),
+		catchUp: newBatcher(client, shortPause, shortPause, options.Timeout),
+		reads:   newBatcher(client, longPause, longPause, options.Timeout),
 	}
 }
 
@@ -91,7 +91,7 @@ func (j *Journal) Append(ctx context.Context, runID string, entries [][]byte) er
 	for _, entry := range entries {
 		args = append(args, string(entry)) // a copy, since the command can outlast this call
 	}
-	err := j.regular.do(ctx, func(pipe redis.Pipeliner) redis.Cmder {
+	err := j.writes.do(ctx, func(pipe redis.Pipeliner) redis.Cmder {
 		return pipe.Eval(ctx, appendScript, []string{j.options.Prefix + runID}, args...)
 	})
 	if err != nil {
@@ -122,7 +122,7 @@ func (j *Journal) Follow(ctx context.Context, runID string) iter.Seq2[[]byte, er
 				}
 			}
 			if len(page) < pageSize {
-				batcher = j.regular
+				batcher = j.reads
 			}
 			if len(page) > 0 {
 				start, lastEntry = "("+page[len(page)-1].ID, time.Now()
@@ -150,9 +150,12 @@ func readPage(ctx context.Context, b *batcher, key, start string) ([]redis.XMess
 // [aichat.ErrClosed]. Call it after the clients that use the journal have shut down. It
 // leaves the Redis client open, and always returns nil.
 func (j *Journal) Close() error {
-	j.regular.stop()
-	j.catchUp.stop()
-	<-j.regular.stopped
-	<-j.catchUp.stopped
+	all := []*batcher{j.writes, j.catchUp, j.reads}
+	for _, b := range all {
+		b.stop()
+	}
+	for _, b := range all {
+		<-b.stopped
+	}
 	return nil
 }

@@ -164,7 +164,7 @@ func TestManyRunsShareRoundTripsAndConnections(t *testing.T) {
 
 	assert.Less(t, trips.Load(), int64(runs))
 	info := client.InfoMap(t.Context(), "stats").Item("Stats", "total_connections_received")
-	assert.Contains(t, []string{"1", "2", "3"}, info, "two for the journal, and one for this question")
+	assert.Contains(t, []string{"1", "2", "3", "4"}, info, "three for the journal, and one for this question")
 }
 
 func TestOneRunsErrorLeavesTheOthersAlone(t *testing.T) {
