@@ -49,30 +49,23 @@ func isUnknownID(err error) bool {
 	return errors.Is(err, aichat.ErrNotFound) || errors.Is(err, aichat.ErrInvalidData)
 }
 
-// history reads a page of the conversation that a chat id stands for.
-func (r *request) history(ctx context.Context, chatID string, limit int, before string) (*aichat.History, error) {
+// history reads a page of the conversation that the chat id in the request's path
+// stands for. The page always has the conversation's own id.
+func (r *request) history(ctx context.Context, limit int, before string) (*aichat.History, error) {
+	chatID := r.PathValue("id")
 	params := aichat.GetConversationParams{ConversationID: chatID, Limit: limit, BeforeMessageID: before}
 	page, err := r.chat.GetConversation(ctx, params)
-	if !isUnknownID(err) {
-		return page, err
+	if isUnknownID(err) {
+		if params.ConversationID, err = r.findTagged(ctx, chatID); err != nil {
+			return nil, err
+		}
+		page, err = r.chat.GetConversation(ctx, params)
 	}
-	params.ConversationID, err = r.findTagged(ctx, chatID)
 	if err != nil {
 		return nil, err
 	}
-	return r.chat.GetConversation(ctx, params)
-}
-
-// conversationOf returns the id and stored title of the conversation in the request's path.
-func (r *request) conversationOf() (aichat.Conversation, error) {
-	page, err := r.history(r.Context(), r.PathValue("id"), 1, "")
-	if err != nil {
-		return aichat.Conversation{}, err
-	}
-	if page.Conversation.ID == "" { // the module need not repeat it
-		page.Conversation.ID = r.PathValue("id")
-	}
-	return page.Conversation, nil
+	page.Conversation.ID = params.ConversationID // the module need not repeat it
+	return page, nil
 }
 
 // findTagged returns the id of the conversation that was created for a made-up

@@ -78,16 +78,16 @@ func (r *request) updateConversation() error {
 	if body.Title == nil && body.Archived == nil {
 		return badRequest(`The body needs "title" or "archived".`)
 	}
-	current, err := r.conversationOf()
+	page, err := r.history(r.Context(), 1, "")
 	if err != nil {
 		return err
 	}
 	if body.Title != nil {
-		_, tag := splitTitle(current.Title)
+		_, tag := splitTitle(page.Conversation.Title)
 		*body.Title += tag
 	}
 	updated, err := r.chat.UpdateConversation(r.Context(), aichat.UpdateConversationParams{
-		ConversationID: current.ID, Title: body.Title, Archived: body.Archived,
+		ConversationID: page.Conversation.ID, Title: body.Title, Archived: body.Archived,
 	})
 	if err != nil {
 		return err
@@ -96,11 +96,11 @@ func (r *request) updateConversation() error {
 }
 
 func (r *request) deleteConversation() error {
-	current, err := r.conversationOf()
+	page, err := r.history(r.Context(), 1, "")
 	if err != nil {
 		return err
 	}
-	if err := r.chat.DeleteConversation(r.Context(), current.ID); err != nil {
+	if err := r.chat.DeleteConversation(r.Context(), page.Conversation.ID); err != nil {
 		return err
 	}
 	return r.writeNoContent()

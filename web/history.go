@@ -23,11 +23,10 @@ func (r *request) listMessages() error {
 	if err != nil {
 		return err
 	}
-	page, err := r.history(r.Context(), r.PathValue("id"), limit, r.URL.Query().Get("before"))
+	page, err := r.history(r.Context(), limit, r.URL.Query().Get("before"))
 	if err != nil {
 		return err
 	}
-	page.Conversation.ID = cmp.Or(page.Conversation.ID, r.PathValue("id"))
 
 	buffer := pageBuffers.Get().(*[]byte)
 	*buffer = r.appendPage((*buffer)[:0], page)

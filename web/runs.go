@@ -1,7 +1,6 @@
 package web
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -128,7 +127,7 @@ func lastMessage(page *aichat.History) aichat.Message {
 // even if the run has ended, which may have happened after the page loaded its
 // history. The page replaces a message that it has already, by its id.
 func (r *request) resume() error {
-	page, err := r.history(r.Context(), r.PathValue("id"), 1, "")
+	page, err := r.history(r.Context(), 1, "")
 	if errors.Is(err, aichat.ErrNotFound) { // a new chat, which has no conversation yet
 		return r.writeNoContent()
 	}
@@ -152,7 +151,7 @@ func (r *request) resume() error {
 		return err
 	}
 	defer stream.Close()
-	r.relay(stream, cmp.Or(page.Conversation.ID, r.PathValue("id")))
+	r.relay(stream, page.Conversation.ID)
 	return nil
 }
 
@@ -166,7 +165,7 @@ func (r *request) stop() error {
 		return err
 	}
 	ctx := context.WithoutCancel(r.Context())
-	page, err := r.history(ctx, r.PathValue("id"), 1, "")
+	page, err := r.history(ctx, 1, "")
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
 	"strings"
@@ -99,6 +100,23 @@ func TestRegenerateAfterAReloadTakesThePlaceOfTheRun(t *testing.T) {
 	answer := p.post(chatRequest{ID: "chat", Messages: history.Messages, Trigger: "regenerate-message"}).readAll()
 	assert.Equal(t, "completed", answer.metadata.Status)
 	assert.Equal(t, "cancelled", held.readAll().metadata.Status)
+}
+
+func TestAMadeUpIDOnAServerWhoseHistoryOmitsTheConversation(t *testing.T) {
+	t.Parallel()
+	mock := mockserver.Start(t, mockserver.Options{Hooks: mockserver.Hooks{Reply: func(r mockserver.Request, reply *aichat.Reply) {
+		if r.Command == "AIChatGetConversation" {
+			reply.Data = bytes.Replace(reply.Data, []byte(`"conversation":`), []byte(`"other":`), 1)
+		}
+	}}})
+	p := newReplica(t, mock, web.Options{})
+	id := p.ask("chat", question("q", "Hi")).readAll().metadata.ConversationID
+	assert.Equal(t, id, p.do("GET /chat/stream", "").readAll().metadata.ConversationID)
+
+	history := decode[messagePage](p.do("GET /chat/messages", ""))
+	assert.Equal(t, id, history.Conversation.ID)
+	assert.Equal(t, "completed", p.ask("chat", append(history.Messages, question("next", "And?"))...).readAll().metadata.Status)
+	assert.Equal(t, http.StatusNoContent, p.do("DELETE /chat", "").status)
 }
 
 func TestQuestionDuringARun(t *testing.T) {
