@@ -37,7 +37,7 @@ it('answers two questions in one conversation, with their tables', async () => {
     fetch: (path, init) => nodeFetch(new URL(path, origin), init),
   });
   // These look for a document when they are loaded.
-  const { fireEvent, render } = await import('@testing-library/react');
+  const { fireEvent, render, waitFor } = await import('@testing-library/react');
   const { createElement } = await import('react');
   const { Chat } = await import(pathToFileURL(outfile));
 
@@ -52,6 +52,16 @@ it('answers two questions in one conversation, with their tables', async () => {
   assert.equal(page.queryByRole('alert'), null);
   const { conversations } = await (await fetch('/api/chat/conversations')).json();
   assert.deepEqual(conversations.map((c) => c.title), ['Show my open positions']);
+  await waitFor(() => assert.ok(!page.queryByRole('status')), { timeout: 60_000 });
+
+  // A proxy may end a stream cleanly although its backend has died.
+  const chunks = [{ type: 'start', messageId: 'cut', messageMetadata: { status: 'streaming' } },
+    { type: 'text-start', id: 'text' }, { type: 'text-delta', id: 'text', delta: 'You owe $9' }];
+  globalThis.fetch = async () => new Response(chunks.map((chunk) => `data: ${JSON.stringify(chunk)}\n\n`).join(''));
+  fireEvent.change(page.getByLabelText('Question'), { target: { value: 'What do I owe?' } });
+  fireEvent.submit(page.getByLabelText('Question').form);
+  const answer = (await page.findByText('You owe $9', {}, { timeout: 60_000 })).parentElement;
+  assert.match(answer.textContent, /not finished/);
   page.unmount();
   window.close();
 });
