@@ -31,7 +31,7 @@ func tableOfDecimals(name string) work {
 	w.ours = func() {
 		rows, numbers := decodeRows(data), 0
 		for row := range rows.Len() {
-			for key := range len(columns) {
+			for key := range columns {
 				if _, ok := rows.At(row, key).Decimal(); ok {
 					numbers++
 				}

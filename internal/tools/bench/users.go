@@ -125,7 +125,7 @@ func (b *bench) newReplica(serverAddr string) *replica {
 }
 
 func (r *replica) close() {
-	check(r.Client.Close())
+	check(r.Close())
 	check(r.journal.Close())
 	check(r.redis.Close())
 }
