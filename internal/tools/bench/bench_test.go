@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 
 func TestIdleClientsAndStreamsStaySmall(t *testing.T) {
 	url := "tcp://" + theServer.tcpAddr
-	assert.Less(t, idleClient(url, "run_huge"), 32.0*1024)
+	assert.Less(t, idleClient(url, "run_huge", 20), 32.0*1024)
 	assert.Less(t, openStream(url), 2.0*1024)
 }
 

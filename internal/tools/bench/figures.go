@@ -30,8 +30,8 @@ type figure struct {
 func (b *bench) figures() []figure {
 	url := "tcp://" + b.server.tcpAddr
 	return []figure{
-		{"Memory: an idle TCP client, stacks included", "32 KiB", func() string { return size(idleClient(url, "run_text")) }},
-		{"Memory: that client after a reply of 2 MiB", "32 KiB", func() string { return size(idleClient(url, "run_huge")) }},
+		{"Memory: an idle TCP client, stacks included", "32 KiB", func() string { return size(idleClient(url, "run_text", 100)) }},
+		{"Memory: that client after a reply of 2 MiB", "32 KiB", func() string { return size(idleClient(url, "run_huge", 100)) }},
 		{"Memory: an idle user of a shared connection", "", func() string { return size(idleUser(url)) }},
 		{"Memory: an open stream, beyond its text", "2 KiB", func() string { return size(openStream(url)) }},
 		{"Pool: a new user on a shared connection, with the check of their token", "", b.newUser},
@@ -86,8 +86,8 @@ func memoryOfEach[T io.Closer](n int, open func() T) float64 {
 	return each
 }
 
-func idleClient(url, runID string) float64 {
-	return memoryOfEach(100, func() *aichat.Client {
+func idleClient(url, runID string, clients int) float64 {
+	return memoryOfEach(clients, func() *aichat.Client {
 		client := dial(url, "")
 		must(client.Chat.GetRun(ctx, runID))
 		return client
