@@ -3,6 +3,7 @@ package conformance
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -188,8 +189,9 @@ func (s shape) check(place string, v value, t *schema.Type) {
 
 func (s shape) checkFields(place string, v value, t *schema.Type) {
 	var missing []string
+	members := maps.Collect(v.members())
 	for _, field := range t.Fields {
-		switch member := v.get(field.Name); {
+		switch member := members[field.Name]; {
 		case member.missing():
 			if !field.Sparse {
 				missing = append(missing, fmt.Sprintf("%q", field.Name))

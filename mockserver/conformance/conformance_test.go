@@ -22,6 +22,13 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
+// underRace makes the largest tests try fewer cases, because the race detector is
+// ten times slower and needs each path only once.
+var underRace = func() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}()
+
 // wantDialect is what a transport can show of a mock's dialect.
 func wantDialect(d mockserver.Dialect, transport string) conformance.Dialect {
 	pick := func(on bool, yes, no string) string { return map[bool]string{true: yes, false: no}[on] }
@@ -41,8 +48,7 @@ func wantDialect(d mockserver.Dialect, transport string) conformance.Dialect {
 
 func TestTheMockPassesInEveryDialect(t *testing.T) {
 	dialects := mockserver.Dialects()
-	// The race detector is fifteen times slower, and needs only each switch off and on.
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if underRace {
 		dialects = []mockserver.Dialect{dialects[0], dialects[len(dialects)-1]}
 	}
 	for i, transport := range transports {

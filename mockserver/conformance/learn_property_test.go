@@ -22,7 +22,7 @@ import (
 )
 
 var (
-	learnSeeds     = flag.Int("learn.seeds", 3, "how many profiles of each family to draw and learn; 1 prints the report")
+	learnSeeds     = flag.Int("learn.seeds", map[bool]int{false: 3, true: 1}[underRace], "how many profiles of each family to draw and learn; 1 prints the report")
 	learnFirstSeed = flag.Int("learn.first", 0, "the first seed")
 )
 
@@ -301,7 +301,7 @@ func (tally *tally) learnOne(t *testing.T, seed int, arbitrary bool) {
 	before := server.records()
 	learned, err := conformance.Learn(t.Context(), server.config)
 	require.NoError(t, err)
-	if *learnSeeds == 1 {
+	if *learnSeeds == 1 && testing.Verbose() {
 		require.NoError(t, learned.WriteText(t.Output()))
 	}
 	assert.Empty(t, learned.Leftovers)

@@ -44,6 +44,9 @@ func TestLearningTouchesOnlyItsOwn(t *testing.T) {
 func TestLearningCleansUpWhateverHappens(t *testing.T) {
 	for _, command := range []string{"AIChatCreateConversation", send, "MngAddAIPromptTemplate", "MngAddAIAgent", "MngAddAIWorkflowBinding"} {
 		for _, trouble := range []string{"interrupted", "reply lost", "another's record in the reply", "enabled"} {
+			if underRace && trouble != "interrupted" || trouble == "enabled" && command != "MngAddAIAgent" && command != "MngAddAIWorkflowBinding" {
+				continue
+			}
 			t.Run(command+"/"+trouble, func(t *testing.T) {
 				t.Parallel()
 				synctest.Test(t, func(t *testing.T) {

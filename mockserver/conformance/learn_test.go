@@ -171,6 +171,9 @@ func TestAfterLearningAServerGivesWhatThePlainMockDoes(t *testing.T) {
 		"platform":   {platformServer, []string{"tcp", "rest"}},
 		"envelope":   {envelopeServer, []string{"rest+ws"}},
 	} {
+		if underRace {
+			c.transports = c.transports[:1]
+		}
 		for _, transport := range c.transports {
 			t.Run(name+"/"+transport, func(t *testing.T) {
 				t.Parallel()

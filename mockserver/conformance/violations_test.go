@@ -46,6 +46,9 @@ func TestEveryCheckHasAViolation(t *testing.T) {
 
 func TestEachCheckAloneDiffersOnAServerThatBreaksItsRule(t *testing.T) {
 	for name, b := range violations() {
+		if underRace && !strings.HasPrefix(name, "tcp/") && !strings.HasPrefix(name, "ws/") && !strings.HasPrefix(name, "events/") {
+			continue // the others use the connections in the same way
+		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			report := check(t, b.option)
