@@ -74,6 +74,7 @@ type attempt struct {
 	token   string
 	sentAt  time.Time
 	overdue *time.Timer
+	trace   httptrace.ClientTrace
 
 	// These are set from net/http's goroutines.
 	seekingConn, gotConn, reusedConn atomic.Bool
@@ -128,21 +129,20 @@ func (x *exchange) prepare(req *http.Request) error {
 
 	a := &attempt{token: token, sentAt: time.Now()}
 	x.attempt = a
-	*req = *x.newRequest(httptrace.WithClientTrace(x.ctx, &httptrace.ClientTrace{
-		GetConn: func(string) { a.seekingConn.Store(true) },
-		GotConn: func(info httptrace.GotConnInfo) {
-			a.gotConn.Store(true)
-			a.reusedConn.Store(info.Reused && !isHTTP2(info.Conn))
-		},
-	}), token)
+	a.trace.GetConn = func(string) { a.seekingConn.Store(true) }
+	a.trace.GotConn = func(info httptrace.GotConnInfo) {
+		a.gotConn.Store(true)
+		a.reusedConn.Store(info.Reused && !isHTTP2(info.Conn))
+	}
+	*req = x.newRequest(httptrace.WithClientTrace(x.ctx, &a.trace), token)
 	patience, copiesLeft := x.conn.limits.budget.Patience(x.conn.options.Retry.ReplyTimeout), x.call.CopiesLeft()
 	a.overdue = time.AfterFunc(patience, func() { x.onOverdue(a, patience, copiesLeft) })
 	return nil
 }
 
-func (x *exchange) newRequest(ctx context.Context, token string) *http.Request {
+func (x *exchange) newRequest(ctx context.Context, token string) http.Request {
 	t := &x.target
-	req := (&http.Request{Method: t.route.Method, URL: &t.url, Header: http.Header{"User-Agent": {version.UserAgent()}}}).WithContext(ctx)
+	req := *(&http.Request{Method: t.route.Method, URL: &t.url, Header: http.Header{"User-Agent": {version.UserAgent()}}}).WithContext(ctx)
 	if token != "" {
 		req.Header["Authorization"] = []string{x.conn.options.AuthScheme + token}
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/go-faster/jx"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/segmentio/asm/utf8"
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/internal/frame"
@@ -27,10 +26,6 @@ const (
 	maxFrameNumber = 1<<4 - 1
 	sevenDigits    = 36 * 36 * 36 * 36 * 36 * 36 // the least number that has seven
 )
-
-// largeReply is the size from which the connection's reader leaves a reply's data to the caller. Below it,
-// scanning the data costs less than reading the head twice.
-const largeReply = 1 << 10
 
 const pingCommand = "AIPing"
 
@@ -88,11 +83,7 @@ func frameData(data []byte, limit int) ([]byte, error) {
 // receive handles a frame that came over a session, and reports whether it is ours. f is the
 // reader's scratch space. A session that is down delivers only replies.
 func (c *Conn) receive(s *session, f *frame.Frame, data []byte) bool {
-	read := f.Read
-	if len(data) >= largeReply {
-		read = f.ReadHead
-	}
-	switch kind := read(data); kind {
+	switch kind := f.ReadHead(data); kind {
 	case frame.Event:
 		if !s.down.Load() {
 			c.link.Deliver(&f.Event)
@@ -103,9 +94,12 @@ func (c *Conn) receive(s *session, f *frame.Frame, data []byte) bool {
 		if !ours {
 			return false
 		}
-		outcome := retry.Outcome{Reply: &aichat.Reply{Status: f.Status, Data: bytes.Clone(f.Data)}}
+		outcome := retry.Outcome{Reply: &aichat.Reply{Status: f.Status}}
 		if kind == frame.ReplyHead {
 			outcome.Frame = bytes.Clone(data)
+			outcome.Reply.Data = outcome.Frame[len(data)-len(f.Data):]
+		} else {
+			outcome.Reply.Data = bytes.Clone(f.Data)
 		}
 		c.answer(s, id, number, outcome)
 		return true
@@ -119,15 +113,17 @@ func (c *Conn) receive(s *session, f *frame.Frame, data []byte) bool {
 	return false
 }
 
-// finishReading finds the data in a reply of which the connection's reader has read only the head. If the
-// call has a decoder, the same pass decodes the data.
+// finishReading finds the end of the data in a reply of which the connection's reader has read only the head. If
+// the call has a decoder, that finds it while it decodes. If more keys follow, the frame is read in full.
 func (c *Conn) finishReading(ctx context.Context, outcome *retry.Outcome) {
-	var decode func(*jx.Decoder) error
-	if reader := onepass.From(ctx); reader != nil && utf8.Valid(outcome.Frame) {
-		decode = reader.Read
+	if reader, rest := onepass.From(ctx), outcome.Reply.Data; reader != nil {
+		if n := reader.Read(rest); n > 0 && string(bytes.TrimSpace(rest[n:])) == "}" {
+			outcome.Reply.Data = rest[:n:n]
+			return
+		}
 	}
 	var f frame.Frame
-	if f.ReadWith(outcome.Frame, decode) != frame.Reply {
+	if f.Read(outcome.Frame) != frame.Reply {
 		c.link.Skip("is not JSON, or is nested too deep")
 		*outcome = retry.Outcome{Err: errMalformed, Sent: true, Final: true}
 		return

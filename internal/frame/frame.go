@@ -45,19 +45,13 @@ const maxKeptText = 2 << 10
 
 // Read finds a frame's kind and reads what is ours in it, in one pass. It stops at the first sign that the
 // frame is someone else's.
-func (f *Frame) Read(frame []byte) Kind { return f.read(frame, false, nil) }
+func (f *Frame) Read(frame []byte) Kind { return f.read(frame, false) }
 
-// ReadHead is Read, but it stops at the data of a successful reply if the extID and the status came
-// before that. It then returns ReplyHead, and the rest of the frame is unchecked.
-func (f *Frame) ReadHead(frame []byte) Kind { return f.read(frame, true, nil) }
+// ReadHead is Read, but it stops at the data of a successful reply if the extID and the status came before
+// that. It then returns ReplyHead, and Data is the whole rest of the frame, unchecked.
+func (f *Frame) ReadHead(frame []byte) Kind { return f.read(frame, true) }
 
-// ReadWith is Read for a frame that ReadHead has stopped in. It first tries readData on the reply's data,
-// and scans the data only if that fails.
-func (f *Frame) ReadWith(frame []byte, readData func(*jx.Decoder) error) Kind {
-	return f.read(frame, false, readData)
-}
-
-func (f *Frame) read(frame []byte, headOnly bool, readData func(*jx.Decoder) error) Kind {
+func (f *Frame) read(frame []byte, headOnly bool) Kind {
 	if len(frame) > 0 && frame[0] == '[' {
 		return Foreign
 	}
@@ -105,7 +99,7 @@ func (f *Frame) read(frame []byte, headOnly bool, readData func(*jx.Decoder) err
 		case "data":
 			d.Next() // skips white space
 			f.dataAt = *d
-			switch succeeded := status.Success(f.Status); {
+			switch {
 			case !isReply || isEvent:
 				// The data may come before the keys that say what it is. Deltas are most of our traffic,
 				// so it is then tried as one.
@@ -115,10 +109,11 @@ func (f *Frame) read(frame []byte, headOnly bool, readData func(*jx.Decoder) err
 				}
 				*d = f.dataAt
 				err = d.Skip()
-			case succeeded && headOnly:
+			case headOnly && status.Success(f.Status):
+				f.dataAt.ResetBytes(frame)
+				f.Data = frame[len(jsonread.Between(&f.dataAt, d)):]
 				return ReplyHead
-			case !succeeded || readData == nil || readData(d) != nil:
-				*d = f.dataAt
+			default:
 				err = d.Skip()
 			}
 			if err == nil && (isReply || !isEvent || !f.Event.HasDelta) { // a delta's is never needed

@@ -11,14 +11,16 @@ import (
 	"sync/atomic"
 
 	"github.com/go-faster/jx"
+	"github.com/segmentio/asm/utf8"
 
 	"github.com/aichat/aichat/internal/jsonread"
 )
 
-// A Reader reads the value that a decoder is at. The decoder's bytes must be valid UTF-8, and the reader
-// may keep them.
+// A Reader decodes a reply's data.
 type Reader interface {
-	Read(d *jx.Decoder) error
+	// Read decodes the JSON value at the start of data, and returns its length, or 0 if it cannot. It may
+	// keep data.
+	Read(data []byte) int
 }
 
 type key struct{}
@@ -33,16 +35,17 @@ func From(ctx context.Context) Reader {
 // carries, so a middleware that always rewrites the data can have the pass for itself.
 type Context[R any] struct {
 	context.Context
-	// Decode reads the value that d is at.
+	// Decode reads the value that d is at. The bytes of d are valid UTF-8.
 	Decode func(d *jx.Decoder, into *R) error
 
 	decoded atomic.Pointer[decoded[R]] // a middleware may send the request twice at once
 }
 
 type decoded[R any] struct {
-	result R
-	data   []byte
-	hash   uint64
+	result         R
+	start, decoder jx.Decoder
+	data           []byte
+	hash           uint64
 }
 
 var seed = maphash.MakeSeed()
@@ -56,15 +59,17 @@ func (c *Context[R]) Value(k any) any {
 }
 
 // Read implements [Reader].
-func (c *Context[R]) Read(d *jx.Decoder) error {
-	start, out := *d, new(decoded[R])
-	if err := c.Decode(d, &out.result); err != nil {
-		return err
+func (c *Context[R]) Read(data []byte) int {
+	out := new(decoded[R])
+	out.start.ResetBytes(data)
+	out.decoder = out.start
+	if !utf8.Valid(data) || c.Decode(&out.decoder, &out.result) != nil {
+		return 0
 	}
-	out.data = jsonread.Between(&start, d)
+	out.data = jsonread.Between(&out.start, &out.decoder)
 	out.hash = maphash.Bytes(seed, out.data)
 	c.decoded.Store(out)
-	return nil
+	return len(out.data)
 }
 
 // Result returns what has been decoded from data. It returns nil if nothing has, or if the data has been

@@ -86,7 +86,7 @@ type Outcome struct {
 	Sent   bool // with Err: the server may have taken the request
 	Final  bool // another attempt would be of no use
 	Copies int  // how many copies were sent during the attempt
-	// Frame is the whole of a TCP reply whose data has not been found in it yet.
+	// Frame is set for a TCP reply whose data has not been scanned yet. Reply.Data then runs to its end.
 	Frame []byte
 }
 

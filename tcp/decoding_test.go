@@ -15,8 +15,8 @@ import (
 	"github.com/aichat/aichat/tcp"
 )
 
-// A large reply is decoded in the pass that finds where its data ends. That must never show.
-func TestALargeReplyReadsAsASmallOneDoes(t *testing.T) {
+// A reply is decoded in the pass that finds where its data ends, which assumes nothing of the frame around it.
+func TestAReplyReadsTheSameInAnyFrame(t *testing.T) {
 	const head, good = `{"extID":"ID","status":200,"data":`, `{"runId":"r","state":"completed","content":"$900","blocks":[],"pad":"PAD"}`
 	for frame, want := range map[string]string{
 		head + good + `}`: "$900",
@@ -47,7 +47,7 @@ func TestALargeReplyReadsAsASmallOneDoes(t *testing.T) {
 	}
 }
 
-func TestMiddlewareStillChangesALargeReply(t *testing.T) {
+func TestMiddlewareStillChangesAReplyThatIsDecodedAlready(t *testing.T) {
 	server := wiretest.Start(t, wiretest.AnsweringPings(func(r request) {
 		r.Reply(200, `{"runId":"r","state":"running","content":"old","pad":"`+strings.Repeat("x", 5000)+`"}`)
 	}))
