@@ -19,6 +19,8 @@ linters:
     - usestdlibvars
     - usetesting
   settings:
+    usestdlibvars:
+      http-method: false # the constants would link net/http into programs that use only TCP
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -95,7 +95,7 @@ func clientCommand(name, route string, retry RetryClass, summary string) Command
 func managerCommand(name, route, summary string) Command {
 	c := clientCommand(name, route, RetryOnce, summary)
 	c.ManagerOnly = true
-	if c.Route.Method == "GET" { //nolint:usestdlibvars // a program that uses only TCP must not link net/http
+	if c.Route.Method == "GET" {
 		c.Retry = RetrySafe
 	}
 	return c

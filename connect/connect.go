@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/internal/httptls"
 	"github.com/aichat/aichat/internal/spelling"
 	"github.com/aichat/aichat/profile"
 	"github.com/aichat/aichat/rest"
@@ -123,27 +124,11 @@ func (o Options) rest() rest.Options {
 
 // dialTCP does not apply the profile, because users may share the connection.
 func (o Options) dialTCP(ctx context.Context, url string) (*tcp.Conn, error) {
-	if o.TLS == nil && hasTLSSettings(o.HTTPClient) {
+	if o.TLS == nil && o.HTTPClient != nil && httptls.HasSettings(o.HTTPClient.Transport) {
 		return nil, errors.New("aichat: the TLS settings of HTTPClient do not apply over TCP; give them in connect.Options.TLS")
 	}
 	return tcp.Dial(ctx, url, tcp.Options{
 		Token: o.Token, Login: o.Login, TLS: o.TLS, Dial: o.Dial, Logger: o.Logger,
 		OnState: o.OnState, OnFrame: o.OnFrame, Retry: o.Retry, Keepalive: o.Keepalive,
 	})
-}
-
-// hasTLSSettings reports whether a client restricts which servers it trusts, or
-// identifies itself. It looks at the fields, because net/http adds a
-// configuration of its own to a transport that has been used.
-func hasTLSSettings(client *http.Client) bool {
-	if client == nil {
-		return false
-	}
-	transport, ok := client.Transport.(*http.Transport)
-	if !ok {
-		return false
-	}
-	c := cmp.Or(transport.TLSClientConfig, new(tls.Config))
-	return transport.DialTLSContext != nil || c.RootCAs != nil || c.VerifyConnection != nil || c.VerifyPeerCertificate != nil ||
-		c.Certificates != nil || c.GetClientCertificate != nil || c.ServerName != "" || c.MinVersion > tls.VersionTLS12 || c.CipherSuites != nil
 }

@@ -1,17 +1,16 @@
 package rest
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
-	"reflect"
 	"runtime"
 	"sync"
 	"time"
 	"weak"
 
+	"github.com/aichat/aichat/internal/httptls"
 	"github.com/aichat/aichat/internal/retry"
 	"github.com/aichat/aichat/internal/throttle"
 )
@@ -51,7 +50,7 @@ func transportFor(o Options) (_ http.RoundTripper, owned bool, _ error) {
 			return nil, false, fmt.Errorf("TLS and Dial cannot be applied to HTTPClient's %T; set them on the http.Transport within it", given)
 		}
 		own = shared.Clone() // this also settles shared's TLS configuration, which can then be read
-		if o.TLS != nil && o.TLS != shared.TLSClientConfig && hasTLSSettings(own) {
+		if o.TLS != nil && o.TLS != shared.TLSClientConfig && httptls.HasSettings(own) {
 			return nil, false, errors.New("both TLS and HTTPClient have TLS settings; give them in one place")
 		}
 	}
@@ -62,15 +61,6 @@ func transportFor(o Options) (_ http.RoundTripper, owned bool, _ error) {
 		own.DialContext = o.Dial
 	}
 	return own, true, nil
-}
-
-// hasTLSSettings ignores the list of protocols, which net/http sets itself.
-func hasTLSSettings(t *http.Transport) bool {
-	if t.DialTLSContext != nil || t.DialTLS != nil { //nolint:staticcheck // a caller may still use it
-		return true
-	}
-	config := t.TLSClientConfig
-	return config != nil && !reflect.DeepEqual(config.Clone(), (&tls.Config{NextProtos: config.NextProtos}).Clone())
 }
 
 // An attemptTransport stands between retryablehttp and the real transport. It has no CloseIdleConnections,

@@ -52,7 +52,7 @@ func (x *exchange) onOverdue(a *attempt, patience time.Duration, copiesLeft int)
 // sendCopy ends the call if the copy's reply can stand for the original's. Any other reply is kept, in case
 // the original is never answered.
 func (x *exchange) sendCopy(token string) {
-	resp, err := x.conn.client.Do(new(x.newRequest(x.ctx, token))) //nolint:bodyclose // readReply does
+	resp, err := x.conn.client.Do(new(x.newRequest(x.ctx, token)))
 	if err != nil {
 		return
 	}

@@ -54,7 +54,7 @@ func TestMiddlewareStillChangesAReplyThatIsDecodedAlready(t *testing.T) {
 	_, conn := connect(t, server, tcp.Options{})
 	for name, change := range map[string]func(*aichat.Reply){
 		"in a copy": func(r *aichat.Reply) { r.Data = bytes.Replace(r.Data, []byte("old"), []byte("new"), 1) },
-		"in place":  func(r *aichat.Reply) { copy(r.Data[bytes.Index(r.Data, []byte("old")):], "new") },
+		"in place":  func(r *aichat.Reply) { copy(r.Data, bytes.Replace(r.Data, []byte("old"), []byte("new"), 1)) },
 	} {
 		client := aichat.New(conn, aichat.Options{Middleware: []aichat.Middleware{func(next aichat.Handler) aichat.Handler {
 			return func(ctx context.Context, req *aichat.Request) (*aichat.Reply, error) {

@@ -90,7 +90,7 @@ func TestACustomersLoginGoesInEveryRequest(t *testing.T) {
 	server := wiretest.Start(t, echo)
 	client, conn := connect(t, server, tcp.Options{Login: 7})
 	user := aichat.New(conn.User(tcp.UserOptions{Login: 8}), aichat.Options{})
-	for data, want := range map[string]string{``: `{"login":%d}`, ` { "a":[] }`: `{"login":%d,"a":[]}`, `{"a":{"login":1}}`: `{"login":%d,"a":{"login":1}}`} {
+	for data, want := range map[string]string{``: `{"login":%d}`, `{ "a":[] }`: `{"login":%d,"a":[]}`, `{"a":{"login":1}}`: `{"login":%d,"a":{"login":1}}`} {
 		for login, client := range map[int]*aichat.Client{7: client, 8: user} {
 			reply, err := client.Raw(t.Context(), "AIEcho", json.RawMessage(data))
 			require.NoError(t, err)

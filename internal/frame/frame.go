@@ -37,7 +37,7 @@ type Frame struct {
 
 	decoder jx.Decoder
 	dataAt  jx.Decoder // a copy of decoder at the start of the data
-	text    []byte // holds a delta with its escapes undone
+	text    []byte     // holds a delta with its escapes undone
 }
 
 // maxKeptText is the largest buffer for deltas that outlives its frame.

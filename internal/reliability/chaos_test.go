@@ -104,8 +104,8 @@ func (w *world) play(t *testing.T) {
 	if w.RotateAfter > 0 {
 		wg.Go(func() {
 			time.Sleep(w.RotateAfter)
-			assert.NoError(t, w.server.RotateToken(mock.ClientToken, "rotated-token"))
 			w.tokens[0].Store("rotated-token")
+			assert.NoError(t, w.server.RotateToken(mock.ClientToken, "rotated-token"))
 		})
 	}
 	ctx, cancel := context.WithCancel(t.Context())
