@@ -4,7 +4,7 @@
 // from package tcp, rest or connect. [ChatService.Ask] sends a question and returns a
 // [Stream] of the answer.
 //
-// The module never sends an event twice, so any of them can be lost. The stream makes up
+// Any event can be lost, and the module does not send it again. The stream makes up
 // for that: whatever is lost, repeated, reordered or cut, the caller ends with the text and
 // blocks that the server stored, or with an error.
 //
@@ -17,8 +17,9 @@
 //
 // This is an independent SDK, and has not been run against a live server. The module
 // publishes the names of its commands, its events and its blocks. Most routes and field
-// names are our assumption, and [Command] says which. Where a server differs, a call fails
-// with [ErrUnexpectedReply].
+// names are our assumption, and [Command] says which. So is most of what these comments say
+// about how the server behaves; docs/protocol.md has the details. Where a server's routes or
+// names differ, a call fails with [ErrUnexpectedReply].
 //
 // The command "aichat conform --learn" then writes a profile of that server's spelling, which
 // package profile applies. For what a profile cannot say, there are other ways:

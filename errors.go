@@ -19,7 +19,7 @@ import (
 var (
 	// ErrConversationBusy means that the conversation's last question is still being answered.
 	ErrConversationBusy = errors.New("the conversation already has a run")
-	// ErrInvalidState means that the record has moved on, as when a colleague has
+	// ErrInvalidState means that the record has changed, as when a colleague has
 	// already rejected the notification that you approve.
 	ErrInvalidState = errors.New("the record's state does not allow this")
 

@@ -63,9 +63,9 @@ func (s RunState) Finished() bool { return s == RunCompleted || s == RunCancelle
 type SendMessageParams struct {
 	ConversationID string `json:"conversationId" grade:"M"`
 	Content        string `json:"content" wire:"private" grade:"M"`
-	// RequestID makes it safe to send the question again: the server answers a
-	// repeated id with the run that it first started. If it is empty, a random
-	// one is made.
+	// RequestID makes it safe to send the question again: we assume that the
+	// server answers a repeated id with the run that it first started. If it is
+	// empty, a random one is made.
 	RequestID string `json:"requestId" grade:"M"`
 }
 

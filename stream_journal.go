@@ -18,8 +18,8 @@ import (
 // them, or fail altogether: the answer then comes by polling. It should drop a run's
 // entries soon after the last one. Its methods are called from many goroutines.
 type Journal interface {
-	// Append adds entries to the end of a run's list. It may take its time, for it
-	// runs apart from the stream. Calls for one run never overlap.
+	// Append adds entries to the end of a run's list. A slow call does not delay the
+	// stream, and its context ends after 5 s. Calls for one run never overlap.
 	Append(ctx context.Context, runID string, entries [][]byte) error
 
 	// Follow yields a run's entries from the first, and then each new one as it comes,

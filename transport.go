@@ -34,7 +34,7 @@ type Transport interface {
 type Listener interface {
 	// Event takes one of the module's events. [DecodeEvent] makes one from a frame.
 	Event(e *events.Envelope)
-	// FeedChanged says that events have begun or ceased to flow.
+	// FeedChanged says that the transport has started or stopped receiving events.
 	FeedChanged(live bool)
 }
 

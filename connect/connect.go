@@ -35,7 +35,7 @@ type Options struct {
 	Keepalive aichat.Keepalive
 
 	// Profile says how the server differs from the contract. AuthScheme, GetBody
-	// and Routes go before the profile's own, where they are set.
+	// and Routes override the profile's own, where they are set.
 	Profile *profile.Profile
 
 	// These apply only to REST. Over TCP, [Dial] fails if HTTPClient has TLS

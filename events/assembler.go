@@ -16,8 +16,8 @@ const (
 // An Assembler turns one run's events, and reads of the stored run, into events that are safe
 // to show. The events that it is given may have been lost, repeated or swapped.
 //
-// It does no I/O and has no clock. Its driver calls [Assembler.Push] for each event, and takes
-// the output from [Assembler.Next]. The driver reads the stored run after [Assembler.Gap] or
+// It does no I/O and has no clock. Its caller passes each event to [Assembler.Push], and takes
+// the output from [Assembler.Next]. The caller reads the stored run after [Assembler.Gap] or
 // [Assembler.Ending] reports something, or when no events come, and passes what it finds to
 // [Assembler.Reconcile]. Only such a read ends the output.
 //
@@ -195,10 +195,10 @@ func (a *Assembler) Next() (Event, bool) {
 func (a *Assembler) Text() string { return string(a.text) }
 
 // Gap returns why deltas are being ignored, or "" if they are not. After a gap
-// the driver should poll.
+// the caller should poll.
 func (a *Assembler) Gap() GapReason { return a.gap }
 
-// Ending reports whether the feed has said that the run is over. The driver
+// Ending reports whether the feed has said that the run is over. The caller
 // should then read it at once, and again until a read finds it finished.
 func (a *Assembler) Ending() bool { return a.ending }
 

@@ -12,8 +12,8 @@ type Envelope struct {
 	ID     []byte
 	Schema int64
 
-	// The module documents these for a delta. That other events have the first
-	// three is assumed.
+	// The module documents these for a delta. We assume that other events have
+	// RunID, ConversationID and Sequence too.
 	RunID          []byte
 	ConversationID []byte
 	Sequence       int64
@@ -25,8 +25,8 @@ type Envelope struct {
 	Tool   []byte
 	Blocks []byte // JSON
 
-	// Data is the JSON of the event's data, in which those may be found under other names. It
-	// is nil for a delta.
+	// Data is the JSON of the event's data, so that a profile can find the fields above under
+	// a server's own names. It is nil for a delta.
 	Data []byte
 }
 

@@ -3,9 +3,9 @@
 // markdown turns the answer's own text into HTML.
 //
 // Numbers, money and times are written as a browser's Intl writes them, from
-// CLDR 48 data, except that dates are always Gregorian. Amounts are rounded on
-// their decimal digits, never through a float. The package links no network code
-// and does no work at start-up.
+// CLDR 48 data. Dates are always Gregorian, and docs/blocks.md lists a few smaller
+// differences. Amounts are rounded on their decimal digits, never through a float.
+// The package links no network code and does no work at start-up.
 package format
 
 import (
@@ -21,8 +21,8 @@ import (
 // Options describe the viewer. The zero value is ready to use.
 type Options struct {
 	// Currency is the code of the viewer's account currency. It applies to
-	// money that names none, except in a table of several accounts. Without
-	// it such money is shown as a plain number.
+	// money that names none, except in rows about other people's accounts.
+	// Without it such money is shown as a plain number.
 	Currency string
 
 	// Location is the viewer's time zone. Nil means UTC, because the zone of

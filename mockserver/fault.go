@@ -43,7 +43,7 @@ const (
 const (
 	Cut     Action = "cut"     // close the connection
 	Silence Action = "silence" // leave it open, but take and send nothing more
-	Noise   Action = "noise"   // first send Frames quotes, where there is a stream
+	Noise   Action = "noise"   // first send Frames quotes; only on TCP or a WebSocket
 )
 
 // The actions on a WebSocket as it opens.

@@ -66,7 +66,7 @@ type Options struct {
 
 	// Profile makes the mock speak as that server does: by its routes, with its
 	// names, and refusing the SDK's where they differ. Scripts, faults, hooks and
-	// the request log keep the SDK's names. The next two fields go before its own.
+	// the request log keep the SDK's names. Routes and AuthScheme override its own.
 	Profile *profile.Profile
 	// Routes moves commands, by name, to other REST routes.
 	Routes map[string]aichat.Route
@@ -88,8 +88,8 @@ type Hooks struct {
 	Event func(frame json.RawMessage) []json.RawMessage
 }
 
-// Limits bound what a server takes and keeps. Zero means the default, which
-// each comment ends with.
+// Limits bound what a server takes and keeps. A field that is zero takes its
+// default, which is the figure at the end of its comment.
 type Limits struct {
 	Slots        int // runs that are answered at once; 8
 	QueuedRuns   int // runs that wait for a slot; 20,000

@@ -48,7 +48,7 @@ type Config struct {
 	TLS  *tls.Config
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// Profile and Middleware are applied as the SDK applies them, so a run shows only
-	// the differences that they leave. AuthScheme and Routes go before the profile's
+	// the differences that they leave. AuthScheme and Routes override the profile's
 	// own.
 	Profile    *profile.Profile
 	Middleware []aichat.Middleware
