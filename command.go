@@ -46,6 +46,9 @@ func (r Route) String() string { return r.Method + " " + r.Path }
 type RetryClass string
 
 // The retry classes. Any other value counts as RetryOnce.
+//
+// A safe command whose route is a PUT overwrites a value. It must not be repeated while an
+// earlier attempt may still be at work, because that could land after the caller's next write.
 const (
 	RetrySafe  RetryClass = "safe"  // a repeat does no harm
 	RetryKeyed RetryClass = "keyed" // only with the same requestId

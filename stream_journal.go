@@ -45,7 +45,7 @@ func newJournalWriter(options *Options, runID string, assembler *events.Assemble
 }
 
 // followJournal feeds the stream from the journal until ctx ends. The stream polls
-// until the first entry comes, for the replica that asked may be writing none.
+// until the first entry comes, because the replica that asked may be writing none.
 func (sub *subscription) followJournal(ctx context.Context, options *Options) {
 	var reader journal.Reader
 	for entry, err := range options.Journal.Follow(ctx, sub.runID) {

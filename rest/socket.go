@@ -77,7 +77,7 @@ func (f *feed) serve(feedCtx context.Context, ready func()) error {
 		return err
 	}
 	if closing, ok := errors.AsType[*websocket.CloseError](err); ok {
-		closing.Text = string(s.redact([]byte(closing.Text)))
+		err = &websocket.CloseError{Code: closing.Code, Text: string(s.redact([]byte(closing.Text)))}
 	}
 	return fmt.Errorf("WebSocket connection lost: %w", err)
 }

@@ -19,7 +19,7 @@ func (c *Conn) scheduleOverdueCheck() {
 
 // checkOverdue finds the calls whose replies seem to be lost.
 //
-// Being overdue is no evidence of that, for TCP itself loses nothing: the server may be working
+// Being overdue is no evidence of that, because TCP itself loses nothing: the server may be working
 // through a queue, or a large reply may be on its way. The evidence is that a ping sent after
 // the reply fell due is answered first.
 func (c *Conn) checkOverdue() {

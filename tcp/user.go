@@ -34,7 +34,7 @@ type user struct {
 	cancel context.CancelFunc
 }
 
-// Listen passes no event to the listener, for the connection carries other users' events too. The
+// Listen passes no event to the listener, because the connection carries other users' events too. The
 // client takes the events of its own runs from the connection's router.
 func (u *user) Listen(ctx context.Context, _ aichat.Listener) (stop func()) {
 	shared := sharing.From(ctx)

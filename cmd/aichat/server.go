@@ -25,7 +25,7 @@ const demoPace = 50 * time.Millisecond
 type serverFlags struct {
 	URL        string `name:"url" group:"Server" placeholder:"URL" help:"tls://, tcp://, https:// or http://. Default: AICHAT_URL."`
 	EventsURL  string `name:"events-url" group:"Server" placeholder:"URL" help:"The WebSocket, for typing over REST. Default: AICHAT_EVENTS_URL."`
-	TokenFile  string `group:"Server" placeholder:"FILE" help:"A file with the token. Default: the token in AICHAT_TOKEN."`
+	TokenFile  string `group:"Server" placeholder:"FILE" help:"A file with the token. Default: the token in AICHAT_TOKEN. The command serve takes neither."`
 	Routes     string `group:"Server" placeholder:"FILE" help:"JSON that overrides REST routes, as in {\"AIChatGetRun\":\"GET ai/runs/{runId}\"}."`
 	AuthScheme string `group:"Server" placeholder:"WORD" help:"What goes before the token over REST, such as Bearer."`
 	Login      int64  `group:"Server" placeholder:"N" help:"The account to act for. A customer's token needs it."`

@@ -131,7 +131,7 @@ func (f *Frame) read(frame []byte, headOnly bool) Kind {
 	case isEvent && bytes.HasPrefix(f.Event.Type, []byte("ai.")):
 		if f.Data != nil && !readAsEvent {
 			*d = f.dataAt
-			_, _ = f.readEventData(d, false) // it cannot fail, for the data is known to be JSON
+			_, _ = f.readEventData(d, false) // it cannot fail, because the data is known to be JSON
 		}
 		if !f.Event.HasDelta {
 			f.Event.Data = f.Data

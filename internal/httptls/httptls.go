@@ -8,7 +8,7 @@ import (
 )
 
 // HasSettings reports whether a transport is an [*http.Transport] with TLS settings of its own. The list of
-// protocols does not count, for net/http sets that itself.
+// protocols does not count, because net/http sets that itself.
 func HasSettings(transport http.RoundTripper) bool {
 	t, ok := transport.(*http.Transport)
 	if !ok {

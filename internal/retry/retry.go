@@ -39,7 +39,7 @@ const (
 	// Overwrite sets a value. A repeat does no harm in itself, but an earlier attempt that
 	// is still at work could land after the caller's next write, and undo it.
 	Overwrite
-	// Poll is a stream's read. It gets one attempt, for the stream will read again.
+	// Poll is a stream's read. It gets one attempt, because the stream will read again.
 	Poll
 	// Question has a request id, by which the server knows a repeat.
 	Question

@@ -87,7 +87,7 @@ func (p Place) Ours() string {
 func (f *File) Spelling(p Place) string { return cmp.Or(f.stated(p), p.Ours()) }
 
 // stated returns "" if the file says nothing about a place. A command's entry
-// goes before its record's, and that before the top of the file.
+// overrides its record's, and that overrides the top of the file.
 func (f *File) stated(p Place) string {
 	switch p.Part {
 	case Errors:

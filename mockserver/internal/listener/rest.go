@@ -149,7 +149,7 @@ func (g *Group) requestData(w http.ResponseWriter, r *http.Request, command stri
 		return data, err
 	}
 	// A field in both the body and the query is taken from the body, whose values
-	// have types. A field in the path goes before both.
+	// have types. A field in the path overrides both.
 	var members, inBody map[string]jsontext.Value
 	if err := errors.Join(codec.Unmarshal(data, &members), codec.Unmarshal(body, &inBody)); err != nil {
 		return nil, err
