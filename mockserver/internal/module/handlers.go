@@ -1,12 +1,13 @@
 package module
 
 import (
+	"bytes"
 	"cmp"
 	"net/http"
 	"reflect"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/go-faster/jx"
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/internal/jsonread"
@@ -127,11 +128,21 @@ type handler struct {
 	serve  func(c *call, data []byte) ([]byte, error)
 }
 
-// An object is a request's data: the command's own parameters, and the "login"
-// that every command accepts.
-type object[P any] struct {
-	Params P              `json:",embed"`
-	Login  jsontext.Value `json:"login"`
+// withoutLogin returns a request's data without the "login" that every command accepts.
+func withoutLogin(data []byte) []byte {
+	if !bytes.Contains(data, []byte(`"login"`)) || !jx.Valid(data) || jx.DecodeBytes(data).Next() != jx.Object {
+		return data
+	}
+	var e jx.Encoder
+	e.ObjStart()
+	for key, value := range jsonread.Members(data) {
+		if string(key) != "login" {
+			e.FieldStart(string(key))
+			e.Raw(value)
+		}
+	}
+	e.ObjEnd()
+	return e.Bytes()
 }
 
 // noParams is the request of a command that takes none.
@@ -161,14 +172,14 @@ func list[T any](rows func(*Module) []T) handler {
 // newHandler decodes and checks the parameters, calls do, and encodes its result.
 func newHandler[P, R any](do func(*call, P) (R, error)) handler {
 	return handler{reflect.TypeFor[P](), func(c *call, data []byte) ([]byte, error) {
-		var request object[P]
-		if err := DecodeStrictly(data, &request); err != nil {
+		var params P
+		if err := DecodeStrictly(withoutLogin(data), &params); err != nil {
 			return nil, err
 		}
-		if err := checkRequired(data, reflect.ValueOf(&request.Params).Elem(), schema.For[P]().Fields); err != nil {
+		if err := checkRequired(data, reflect.ValueOf(&params).Elem(), schema.For[P]().Fields); err != nil {
 			return nil, err
 		}
-		result, err := do(c, request.Params)
+		result, err := do(c, params)
 		if err != nil {
 			return nil, err
 		}
