@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -89,13 +90,16 @@ func failure(err error, host string, sent bool) retry.Outcome {
 	return retry.Outcome{Err: fmt.Errorf("no connection to %s: %w", host, err), Final: untrusted}
 }
 
-// neverTaken reports whether an HTTP/2 server has said that it did not process the request: with a GOAWAY
-// that names an earlier stream as its last, or with REFUSED_STREAM (RFC 9113, section 8.7). nginx does the
-// former after every 1,000 requests. net/http has no type for either error.
+// neverTakenTexts are how net/http says that a server did not process a request. It has no types for these errors.
+var neverTakenTexts = []string{
+	// An HTTP/2 server has said so (RFC 9113, section 8.7), as nginx does after every 1,000 requests.
+	"received Server's graceful shutdown GOAWAY", "Transport received GOAWAY from server", "; REFUSED_STREAM",
+	// The connection was found unusable before the request was written to it.
+	"cannot rewind body after connection loss", "client conn could not be established",
+}
+
 func neverTaken(err error) bool {
-	text := err.Error()
-	return strings.Contains(text, "received Server's graceful shutdown GOAWAY") || strings.Contains(text, "Transport received GOAWAY from server") ||
-		strings.Contains(text, "; REFUSED_STREAM")
+	return slices.ContainsFunc(neverTakenTexts, func(text string) bool { return strings.Contains(err.Error(), text) })
 }
 
 var (

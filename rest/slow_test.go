@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -310,3 +311,22 @@ func (l *pipeListener) Close() error {
 }
 
 func (*pipeListener) Addr() net.Addr { return new(net.TCPAddr) }
+
+// A resetConn has been reset by its peer, which only its writes have noticed so far.
+type resetConn struct{ net.Conn }
+
+func (resetConn) Write([]byte) (int, error) { return 0, syscall.EPIPE }
+
+func TestWhatCameBeforeAResetIsStillRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := connect(t, "http://broker.test", rest.Options{Dial: func(context.Context, string, string) (net.Conn, error) {
+			ours, theirs := net.Pipe()
+			time.AfterFunc(time.Second, func() {
+				_, _ = io.WriteString(theirs, withStatus(413, `{"error":"TOO_LARGE"}`))
+				theirs.Close()
+			})
+			return resetConn{ours}, nil
+		}})
+		require.ErrorContains(t, call(t.Context(), client, once), "TOO_LARGE")
+	})
+}

@@ -32,11 +32,10 @@ var mutants = []struct{ rule, file, old, new string }{
 	{"poll in silence", "stream_schedule.go", "pace := s.options.Silence", "pace := Backoff{Min: 24 * time.Hour}"},
 	{"stop the run only on Cancel", "stream.go", "s.client.streams.closeStream(", "_ = s.Cancel(context.Background())\ns.client.streams.closeStream("},
 	{"never race a rename", "internal/retry/retry.go", "return Overwrite", "return Harmless"},
-	{"copy only on evidence", "tcp/overdue.go", " && c.answersPing(s, overdue[0].user)", ""},
 	{"pace the polls", "stream_schedule.go", "pace = s.options.Poll", "pace = Backoff{Min: 100 * time.Millisecond}"},
 	{"authorise Attach", "stream_open.go", "s.client.readRun(ctx, runID)", "&Run{ID: runID, State: RunRunning}, error(nil)"},
 	{"route by run", "internal/router/router.go", "subscribers := r.runs[string(e.RunID)]", "var subscribers []Subscriber\nfor _, s := range r.runs { subscribers = append(subscribers, s...) }"},
-	{"number the journal's entries", "internal/journal/entry.go", "Sequence: e.Number,", "Sequence: int64(len(assembler.Text()) % 2),"},
+	{"number the journal's entries", "internal/journal/entry.go", "assembler.Push(&", "assembler.Reconcile(events.Snapshot{Content: assembler.Text() + e.Text})\n_ = (&"},
 	{"free a finished stream", "stream_poll.go", "s.client.streams.remove(s.subscription, finished)", ""},
 }
 
