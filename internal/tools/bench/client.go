@@ -62,7 +62,7 @@ func works(s server) []work {
 }
 
 func (b *bench) clientTable() int {
-	table := report{title: "The client", texts: 2, columns: []string{"Work", "Per", "aichat", "Allocations", "Plain Go's ÷ aichat's", "Node's ÷ aichat's"}}
+	table := report{title: "The client", texts: 2, columns: []string{"Work", "Per", "aichat", "Allocations", "Gain over plain Go", "Gain over Node"}}
 	var node *nodeClient
 	if b.node.version != "" {
 		node = b.node.startClient(b.server.tcpAddr, b.byCPU)

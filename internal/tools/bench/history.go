@@ -48,7 +48,7 @@ func expectView(got, want []byte) {
 }
 
 func (b *bench) historyTable() int {
-	table := report{title: "A backend, serving history", texts: 2, columns: []string{"Page", "Backend", "CPU a page", "Node's ÷ this"}}
+	table := report{title: "A backend, serving history", texts: 2, columns: []string{"Page", "Backend", "CPU a page", "Gain over Node"}}
 	node, serve := contender{kind: nodeBackend}, contender{}
 	for _, w := range []struct {
 		id         string

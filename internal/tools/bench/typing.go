@@ -37,7 +37,7 @@ type typingResults struct{ cpu, delay50, delay99 []float64 }
 
 func (b *bench) typingTable() int {
 	table := report{title: "A backend, typing", texts: 2, columns: []string{
-		"Users × deltas a second", "Backend", "CPU a delta", "Node's ÷ this", "Peak memory", "Node's ÷ this", "Delay, 50%", "Delay, 99%",
+		"Users × deltas a second", "Backend", "CPU a delta", "Gain over Node", "Peak memory", "Gain over Node", "Delay, 50%", "Delay, 99%",
 	}}
 	server := startPacedServer()
 	defer server.listener.Close()
