@@ -27,7 +27,7 @@ func (b *bench) typingWorkloads() []typingWorkload {
 			node, {cpuGoal: 2.5, memoryGoal: 4}, {kind: relayBackend},
 			shared, {flags: []string{"--redis"}}, {flags: []string{"--html"}},
 		}},
-		{users: b.users(3000), rate: 4, contenders: []contender{node, serve, shared}},
+		{users: b.users(3000), rate: 4, contenders: []contender{node, serve, {kind: relayBackend}}},
 		{users: b.users(3000), rate: 40, overload: true, contenders: []contender{node, serve, shared}},
 	}
 }
