@@ -60,7 +60,6 @@ func (r *streamRegistry) acquire(ctx context.Context) (*listenSession, error) {
 		// A transport that serves many clients replaces these with its own.
 		session.Router, session.Limiter = new(router.Router), new(throttle.Limiter)
 		session.stop = r.transport.Listen(sharing.NewContext(ctx, &session.Resources), session.Router)
-		session.Router.SetRewrite(session.Rewrite)
 		close(session.ready)
 		return session, nil
 	}

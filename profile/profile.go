@@ -109,8 +109,7 @@ func (t *transport) Listen(ctx context.Context, l aichat.Listener) (stop func())
 	return t.Transport.Listen(ctx, listener{l, t})
 }
 
-// translateEvent reads the envelope's fields again from its data. It does not
-// change the data, so doing it twice does no harm.
+// translateEvent reads the envelope's fields again from its data.
 func (t *transport) translateEvent(e *events.Envelope) {
 	if e.Data == nil || e.HasDelta {
 		return

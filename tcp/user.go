@@ -39,6 +39,7 @@ type user struct {
 func (u *user) Listen(ctx context.Context, _ aichat.Listener) (stop func()) {
 	shared := sharing.From(ctx)
 	shared.Router, shared.Limiter = u.conn.usersRouter(), &u.conn.polls
+	shared.Router.SetRewrite(shared.Rewrite)
 	return func() {}
 }
 

@@ -51,7 +51,7 @@ func (r *Router) SetRewrite(rewrite func(*events.Envelope)) {
 func (r *Router) Event(e *events.Envelope) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.rewrite != nil {
+	if r.rewrite != nil && e.Data != nil { // a delta has none, and its names are documented
 		own := *e // the transport may have other listeners
 		e = &own
 		r.rewrite(e)

@@ -17,8 +17,8 @@ import (
 type Resources struct {
 	Router  *router.Router
 	Limiter *throttle.Limiter
-	// Rewrite, if it is set, changes each event before it is routed. The events of
-	// a shared router do not pass through the listener, so a wrapper of the listener cannot do that.
+	// Rewrite is set by a wrapper of the transport, for a shared router to apply to each event. Those
+	// events do not pass through the listener, so a wrapper of the listener cannot change them.
 	Rewrite func(*events.Envelope)
 }
 
