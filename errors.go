@@ -198,7 +198,7 @@ func refused(c *Command, request []byte, reply *Reply) *Error {
 	e := &Error{Command: c.Name, Status: reply.Status, RetryAfter: reply.RetryAfter}
 	if jx.Valid(reply.Data) {
 		e.Code = jsonread.Unquote(jsonread.Member(reply.Data, "error"))
-		if !strings.Contains(e.Code, "_") || strings.Trim(e.Code, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") != "" {
+		if !strings.Contains(e.Code, "_") || !status.IsErrorCode(e.Code) {
 			e.Code = withoutChatText(e.Code, request) // it is a sentence, not a code
 		}
 		e.Message = withoutChatText(jsonread.Unquote(jsonread.Member(reply.Data, "message"))+jsonread.Unquote(reply.Data), request)

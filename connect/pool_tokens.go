@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/internal/backoff"
+	"github.com/aichat/aichat/internal/link"
 )
 
 const (
@@ -157,7 +155,7 @@ func (e *entry) check(ctx context.Context, token string) error {
 
 // checkTokenForm refuses what no transport would send.
 func checkTokenForm(token string) error {
-	if token == "" || len(token) > maxTokenBytes || !utf8.ValidString(token) || strings.ContainsFunc(token, unicode.IsControl) {
+	if token == "" || len(token) > maxTokenBytes || !link.IsPlainText(token) {
 		return fmt.Errorf("aichat: %w: it is empty, over %d bytes, or not plain text", aichat.ErrUnauthorized, maxTokenBytes)
 	}
 	return nil

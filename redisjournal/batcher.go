@@ -112,11 +112,3 @@ func (b *batcher) stop() {
 		close(b.queue)
 	}
 }
-
-// sleep waits for d, or until ctx ends.
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-}

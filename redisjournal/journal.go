@@ -19,6 +19,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/internal/link"
 )
 
 // Options configures a [Journal]. A field that is not set, or is negative, has its default.
@@ -127,7 +128,7 @@ func (j *Journal) Follow(ctx context.Context, runID string) iter.Seq2[[]byte, er
 			if len(page) > 0 {
 				start, lastEntry = "("+page[len(page)-1].ID, time.Now()
 			} else {
-				sleep(ctx, min(time.Since(lastEntry)/10, maxIdlePause))
+				link.Sleep(ctx, min(time.Since(lastEntry)/10, maxIdlePause))
 			}
 		}
 	}

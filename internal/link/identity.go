@@ -28,10 +28,15 @@ func Token(ctx context.Context, source aichat.TokenSource) (string, error) {
 		return "", fmt.Errorf("getting a token: %w", err)
 	}
 	token = strings.TrimSpace(token) // a token read from a file often ends in a newline
-	if !utf8.ValidString(token) || strings.ContainsFunc(token, unicode.IsControl) {
+	if !IsPlainText(token) {
 		return "", errors.New("the token has a line break, a control character or bytes that are not UTF-8")
 	}
 	return token, nil
+}
+
+// IsPlainText reports whether a token can be put in a header or a frame as it is.
+func IsPlainText(token string) bool {
+	return utf8.ValidString(token) && !strings.ContainsFunc(token, unicode.IsControl)
 }
 
 // WithLogin adds a login to a request's data, as the platform requires with a customer's

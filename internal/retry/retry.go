@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/aichat/aichat"
@@ -191,7 +190,7 @@ func IsModuleError(body []byte) bool {
 	var data struct {
 		Error string `json:"error"`
 	}
-	return codec.Unmarshal(body, &data) == nil && data.Error != "" && strings.Trim(data.Error, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == ""
+	return codec.Unmarshal(body, &data) == nil && status.IsErrorCode(data.Error)
 }
 
 // Result returns what the caller gets after the last attempt.

@@ -25,9 +25,6 @@ func Decode[T any](data, request []byte, into *T) error {
 	return For[T]().decode(data, request, reflect.ValueOf(into).Elem())
 }
 
-// Check returns the error that [Decode] would give for a record of type t.
-func Check(t *Type, data []byte) error { return t.decode(data, nil, reflect.New(t.Go).Elem()) }
-
 func (t *Type) decode(data, request []byte, v reflect.Value) error {
 	if len(data) == 0 && len(t.Fields) == 0 {
 		return nil

@@ -2,6 +2,8 @@
 // same numbers, and taking them from net/http would link that package into every program.
 package status
 
+import "strings"
+
 // The statuses, under their names in net/http.
 const (
 	BadRequest          = 400
@@ -15,6 +17,11 @@ const (
 	NotImplemented      = 501
 	ServiceUnavailable  = 503
 )
+
+// IsErrorCode reports whether text has the form of the module's error codes, such as NOT_FOUND.
+func IsErrorCode(text string) bool {
+	return text != "" && strings.Trim(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == ""
+}
 
 // Success reports whether the request was carried out.
 func Success(code int) bool { return code/100 == 2 }
