@@ -3,6 +3,7 @@ package conformance
 import (
 	"crypto/rand"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-faster/jx"
@@ -40,7 +41,24 @@ type answer struct {
 
 func (a *answer) state() aichat.RunState { return aichat.RunState(a.run.str("state")) }
 func (a *answer) completed() bool        { return a.state() == aichat.RunCompleted }
-func (a *answer) failed() bool           { return a.state() == aichat.RunFailed }
+func (a *answer) inProgress() bool {
+	return a.state() == aichat.RunQueued || a.state() == aichat.RunRunning
+}
+func (a *answer) failed() bool { return a.state() == aichat.RunFailed }
+
+// heard reports whether an event of one of the types has come so far.
+func (a *answer) heard(types ...string) bool {
+	return a.feed != nil && slices.ContainsFunc(a.feed.eventsOf(a), is(types...))
+}
+
+// typedText returns the run's deltas, joined.
+func (a *answer) typedText() string {
+	var text strings.Builder
+	for _, e := range filter(a.events, is(eventDelta)) {
+		text.WriteString(e.data.str("delta"))
+	}
+	return text.String()
+}
 
 func (a *answer) blocks() value {
 	if blocks := a.run.get("blocks"); !blocks.missing() {
@@ -64,18 +82,17 @@ func newQuestion(conversationID, text string) value {
 	return jsonf(`{"conversationId":?,"content":?,"requestId":?}`, conversationID, text, rand.Text())
 }
 
-// send notes any run that a question starts, so that it is not left running.
+// send sends a question, and notes any run that it starts.
 func (s *session) send(who *identity, question value) reply {
 	r := s.try(who, "AIChatSendMessage", question)
 	if id := r.data.str("runId"); r.ok() && id != "" {
-		s.own("runId", id)
-		s.running[id] = who
+		s.ownRun(who, id)
 	}
 	return r
 }
 
 func (s *session) read(a *answer) {
-	sawDelta := a.feed != nil && slices.ContainsFunc(a.feed.eventsOf(a), is(eventDelta))
+	sawDelta := a.heard(eventDelta)
 	a.run = s.call(a.who, "AIChatGetRun", jsonf(`{"runId":?}`, a.runID))
 	s.states = append(s.states, slices.Clone(a.run.get("state")))
 	if a.state() == aichat.RunRunning {
@@ -89,7 +106,7 @@ func (s *session) read(a *answer) {
 func (s *session) await(a *answer, deadline time.Time) {
 	for wait := 25 * time.Millisecond; ; wait = min(2*wait, time.Second) {
 		s.read(a)
-		if a.state() != aichat.RunQueued && a.state() != aichat.RunRunning || time.Now().After(deadline) {
+		if !a.inProgress() || time.Now().After(deadline) {
 			return
 		}
 		s.pause(wait)
@@ -103,10 +120,10 @@ func (s *session) collectEvents(answers ...*answer) {
 	answers = filter(answers, func(a *answer) bool { return a.feed != nil })
 	for _, a := range answers {
 		seen := 0
-		a.feed.wait(s.ctx, time.Until(deadline), func(h *traffic) bool {
-			news := h.events[seen:]
-			seen = len(h.events)
-			return slices.ContainsFunc(news, func(e event) bool { return e.final() && e.belongsTo(a) })
+		a.feed.wait(s.ctx, time.Until(deadline), func(t *traffic) bool {
+			fresh := t.events[seen:]
+			seen = len(t.events)
+			return slices.ContainsFunc(fresh, func(e event) bool { return e.final() && e.belongsTo(a) })
 		})
 	}
 	if len(answers) > 0 {
@@ -193,12 +210,14 @@ func (s *session) readStored() (answers []*answer) {
 		id := row.str("conversationId")
 		skipUnless(id != "", `a conversation has no "conversationId"`)
 		for _, message := range filter(s.history(s.client, id).get("messages").list(), byAssistant) {
-			if a := (&answer{who: s.client, conversationID: id, runID: message.str("runId"), message: message}); len(answers) < most {
-				if a.runID != "" {
-					catchVerdict(func() { s.read(a) })
-				}
-				answers = append(answers, a)
+			if len(answers) == most {
+				return
 			}
+			a := &answer{who: s.client, conversationID: id, runID: message.str("runId"), message: message}
+			if a.runID != "" {
+				catchVerdict(func() { s.read(a) })
+			}
+			answers = append(answers, a)
 		}
 	})
 	return nonEmpty(answers, "needs --write, or an answer in the client's newest conversations")
@@ -239,7 +258,7 @@ func (s *session) disturbRun() *busyRun {
 	catchVerdict(func() { c.during = s.history(s.client, c.conversationID) })
 	catchVerdict(func() {
 		s.read(c.answer)
-		c.stillRunning = c.state() == aichat.RunQueued || c.state() == aichat.RunRunning
+		c.stillRunning = c.inProgress()
 		c.cancelled = s.call(s.client, "AIChatCancelRun", jsonf(`{"runId":?}`, c.runID))
 		s.await(c.answer, time.Now().Add(s.AnswerTimeout))
 		s.collectEvents(c.answer)

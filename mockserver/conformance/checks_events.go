@@ -240,12 +240,8 @@ var eventChecks = []check{
 		meaning: "A stream types out a text that is not the answer, and ends with a Replace.", fix: "Handle events.Replace, or show only Stream.Result.",
 		run: func(s *session) {
 			for _, a := range withText(s.answersWithAllEvents()) {
-				var text strings.Builder
-				for _, e := range filter(a.events, is(eventDelta)) {
-					text.WriteString(e.data.str("delta"))
-				}
-				expect(text.Len() > 0, "no delta")
-				expect(text.String() == a.run.str("content"), "deltas that join to another text")
+				expect(a.typedText() != "", "no delta")
+				expect(a.typedText() == a.run.str("content"), "deltas that join to another text")
 			}
 		},
 	},

@@ -185,5 +185,5 @@ func (s *session) testTemplate() value {
 func (s *session) testBinding() {
 	r := s.sample(bindings)
 	r.needPresent()
-	s.call(r.who, "MngTestAIWorkflowBinding", jsonf(`{"bindingId":?}`, r.recordID))
+	s.call(r.who, "MngTestAIWorkflowBinding", r.reference())
 }

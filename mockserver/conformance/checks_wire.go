@@ -100,6 +100,18 @@ func tokenRefused(r reply) bool {
 	return r.status == http.StatusUnauthorized || r.status == http.StatusForbidden && r.command == "AIPing"
 }
 
+// tryOtherScheme sends the client's token as a Bearer token, or with no scheme if one was configured.
+func (s *session) tryOtherScheme() (scheme string, r reply, works bool) {
+	if s.http == nil {
+		return "", r, false
+	}
+	if s.AuthScheme == "" {
+		scheme = "Bearer"
+	}
+	r = s.sendHarmless(s.newIdentity("client", scheme, s.client.token, s.Login))
+	return scheme, r, r.err == nil && !tokenRefused(r)
+}
+
 func (s *session) checkTokens() {
 	r := s.sendHarmless(s.client)
 	if r.code() == "INVALID_LOGIN" {
@@ -107,13 +119,10 @@ func (s *session) checkTokens() {
 	}
 	if tokenRefused(r) {
 		hint := ""
-		if scheme, advice := "Bearer", "with the scheme Bearer"; s.http != nil {
-			if s.AuthScheme != "" {
-				scheme, advice = "", "with no scheme"
-			}
-			if other := s.sendHarmless(s.newIdentity("client", scheme, s.client.token, s.Login)); other.err == nil && !tokenRefused(other) {
-				hint = ", but the token is taken " + advice
-			}
+		if scheme, _, works := s.tryOtherScheme(); works && scheme == "" {
+			hint = ", but the token is taken with no scheme"
+		} else if works {
+			hint = ", but the token is taken with the scheme " + scheme
 		}
 		s.stopRun("for the client, %v%s", r, hint)
 	}

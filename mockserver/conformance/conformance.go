@@ -80,7 +80,7 @@ func Run(ctx context.Context, config Config) (report *Report, err error) {
 	}
 
 	report = &Report{Transport: s.transport(), Write: s.Write, Manager: s.managerSession != nil}
-	defer func() { report.Leftovers = s.cleanUp() }()
+	defer func() { report.Leftovers = s.cleanUp(s.tryCancel, s.deleteIfPresent) }()
 	checks := allChecks()
 	for i, c := range checks {
 		if s.Progress != nil && s.stopped() == nil {

@@ -63,8 +63,6 @@ type learner struct {
 
 	sawBusy bool // a conversation has refused a question because it had a run
 
-	marks int
-	made  []*ownRecord
 	turns []*turn
 }
 
@@ -114,11 +112,10 @@ func (l *learner) signIn() (err error) {
 	var r reply
 	catchVerdict(func() {
 		r = l.sendHarmless(l.client)
-		if !tokenRefused(r) || l.http == nil {
+		if !tokenRefused(r) {
 			return
 		}
-		other := map[bool]string{true: "Bearer"}[l.AuthScheme == ""]
-		if second := l.sendHarmless(l.newIdentity("client", other, l.client.token, l.Login)); second.err == nil && !tokenRefused(second) {
+		if other, second, works := l.tryOtherScheme(); works {
 			r, l.AuthScheme, l.base.AuthScheme = second, other, other
 			l.settings["authScheme"] = clue{other, "the token is taken only this way"}
 			for _, who := range l.identities() {
@@ -144,7 +141,7 @@ func (l *learner) signIn() (err error) {
 // explore runs each step that it can, and then deletes what the steps have created.
 // A step that lacks something ends by [skip], as a check does.
 func (l *learner) explore() (leftovers []string, err error) {
-	defer func() { leftovers = l.deleteOwnRecords() }()
+	defer func() { leftovers = l.cleanUp(l.cancelRun, l.deleteIfPresent) }()
 	steps := []struct {
 		name string
 		run  func()

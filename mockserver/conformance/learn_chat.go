@@ -44,9 +44,9 @@ func (l *learner) readEverything() {
 	}
 }
 
-func (l *learner) newConversation() *ownRecord {
+func (l *learner) newConversation() *record {
 	mark := l.newMark()
-	r, t := l.create(ownRecord{kind: conversations, who: l.client, mark: mark}, jsonf(`{"title":?}`, mark))
+	r, t := l.create(record{kind: conversations, who: l.client, mark: mark}, jsonf(`{"title":?}`, mark))
 	l.remember(r, t)
 	return r
 }
@@ -128,10 +128,10 @@ func (l *learner) pageHistory() {
 	l.learnField(l.client, getHistory, first.sent, "beforeMessageId", newest.at(idPath.spelling), "it gives the message before", isOnly(messages[len(messages)-2]))
 }
 
-func (l *learner) ownOf(k *kind) *ownRecord {
-	i := slices.IndexFunc(l.made, func(r *ownRecord) bool { return r.kind == k && r.entity != nil && !r.gone })
+func (l *learner) ownOf(k *kind) *record {
+	i := slices.IndexFunc(l.records, func(r *record) bool { return r.kind == k && r.entity != nil && !r.gone })
 	skipUnless(i >= 0, "no %s could be created", k.name)
-	return l.made[i]
+	return l.records[i]
 }
 
 // changeConversation renames a conversation of ours, archives it and takes it back.
@@ -159,8 +159,8 @@ func (l *learner) chooseAgent() {
 
 	// The agent may be the default one, so its coming back proves nothing. A
 	// refusal of an agent that does not exist shows that the field is read.
-	plan := ownRecord{kind: conversations, who: l.client, mark: l.newMark()}
-	var made *ownRecord
+	plan := record{kind: conversations, who: l.client, mark: l.newMark()}
+	var made *record
 	t := l.find(l.client, plan.add, jsonf(`{"title":?,"agentId":?}`, plan.mark, agent.scalar()), func(t *trial) bool {
 		made = l.track(plan, t.reply)
 		if !t.ok() {

@@ -68,7 +68,7 @@ func (l *learner) pick(command, field string) (first, last value) {
 }
 
 // createManaged creates a record as the manager, and learns what its request and reply show.
-func (l *learner) createManaged(plan ownRecord, data value) *ownRecord {
+func (l *learner) createManaged(plan record, data value) *record {
 	plan.who = l.manager()
 	r, t := l.create(plan, data)
 	l.remember(r, t)
@@ -91,14 +91,14 @@ func (l *learner) createManaged(plan ownRecord, data value) *ownRecord {
 
 const templateText = "A test for "
 
-func (l *learner) newTemplate() *ownRecord {
+func (l *learner) newTemplate() *record {
 	mark := l.newMark()
 	body := templateText + "{{name}}, with {{unset}}. " + l.newMark()
-	return l.createManaged(ownRecord{kind: templates, mark: mark}, jsonf(`{"name":?,"body":?}`, mark, body))
+	return l.createManaged(record{kind: templates, mark: mark}, jsonf(`{"name":?,"body":?}`, mark, body))
 }
 
 // testDraft learns a command that fills in the template of one of our records.
-func (l *learner) testDraft(command string, r *ownRecord) {
+func (l *learner) testDraft(command string, r *record) {
 	l.findByID(r.who, command, r.reference())
 	name := l.newMark()
 	t := l.learnField(r.who, command, r.reference(), "variables", jsonf(`{"name":?}`, name), "its value comes back in the draft",
@@ -149,7 +149,7 @@ func (l *learner) writeAgent() {
 	}
 	model, otherModel := l.pick("MngGetAIModels", "modelId")
 	mark := l.newMark()
-	r := l.createManaged(ownRecord{kind: agents, mark: mark}, jsonf(
+	r := l.createManaged(record{kind: agents, mark: mark}, jsonf(
 		`{"name":?,"description":?,"audience":?,"modelId":?,"templateId":?,"enabled":false}`, mark, l.newMark(), audience, model, template.recordID))
 
 	l.change(r, "name", jsonf("?", mark+" changed"))
@@ -170,7 +170,7 @@ func (l *learner) writeAgent() {
 
 // changeOrRepeat changes a field if it has another value to take. Otherwise it
 // sends the same value again, which only a strict server can prove.
-func (l *learner) changeOrRepeat(r *ownRecord, field string, current, other value) {
+func (l *learner) changeOrRepeat(r *record, field string, current, other value) {
 	if other != nil && !other.equal(current) {
 		l.change(r, field, other)
 	} else if l.isProven(r.update, r.id) {
@@ -185,7 +185,7 @@ func (l *learner) writeBinding() {
 	channel := value(`"email"`) // unless the server shows one that it takes
 	catchVerdict(func() { channel, _ = l.pick(bindings.list, "channel") })
 	template := l.newTemplate()
-	r := l.createManaged(ownRecord{kind: bindings, template: template}, jsonf(
+	r := l.createManaged(record{kind: bindings, template: template}, jsonf(
 		`{"event":?,"agentId":?,"templateId":?,"channel":?,"requiresApproval":true,"enabled":false}`, event, agent.recordID, template.recordID, channel))
 
 	catchVerdict(func() { l.testDraft("MngTestAIWorkflowBinding", r) })

@@ -51,14 +51,13 @@ func (l *learner) ask(conversationID, text string) *turn {
 	t.receipt = sent.data
 	t.runID, t.questionID = l.read(command, sent.data, "runId").scalar(), l.read(command, sent.data, "messageId").scalar()
 	skipUnless(t.runID != "", "the receipt names no run")
-	l.own("runId", t.runID)
-	l.running[t.runID] = l.client
+	l.ownRun(l.client, t.runID)
 
 	asked := facts{"content": equalToText(text, "it has the question that we asked"), "role": meaning("user")}
 	if t.questionID != "" {
 		asked["messageId"] = equalToText(t.questionID, "it has the id that the receipt gave")
 	}
-	l.know(func(message value) bool { return t.isQuestion(message) }, asked, "Message")
+	l.know(t.isQuestion, asked, "Message")
 	return t
 }
 
@@ -77,10 +76,6 @@ func (l *learner) cancelRun(id string) reply {
 	delete(l.running, id)
 	l.observe(r, nil)
 	return r
-}
-
-func (t *turn) heard(types ...string) bool {
-	return t.feed != nil && slices.ContainsFunc(t.feed.eventsOf(&t.answer), is(types...))
 }
 
 func (t *turn) heardEnd() bool { return t.heard(eventCompleted, eventCancelled, eventFailed) }
@@ -176,14 +171,10 @@ func (l *learner) readOutcome(t *turn) {
 	l.readSettled(t)
 	t.history = l.readHistory(t.conversationID)
 	messages := messagesIn(t.history.data)
-	var typed strings.Builder
 	if t.feed != nil {
 		t.events = t.feed.eventsOf(&t.answer)
 	}
-	for _, e := range filter(t.events, is(eventDelta)) {
-		typed.WriteString(e.data.str("delta"))
-	}
-	t.text = typed.String()
+	t.text = t.typedText()
 	if t.text == "" || !slices.ContainsFunc(append(messages, t.final.data), mentions(t.text)) {
 		t.text = longestSharedText(t.final.data, messages, t.question.str("content"))
 	}
@@ -287,8 +278,7 @@ func (l *learner) repeatQuestion(t *turn) {
 	switch {
 	case !again.ok() || id == "":
 	case id != t.runID: // the server has taken it for a new question
-		l.own("runId", id)
-		l.running[id] = l.client
+		l.ownRun(l.client, id)
 		l.cancelRun(id)
 	case isString(state) && !state.equal(l.read(command, t.receipt, "state")) && anyValue(byPath(t.final.data), same.holds):
 		l.observe(t.final, facts{"state": same})

@@ -34,6 +34,7 @@ var (
 		"binding", "bindingId",
 		"MngAddAIWorkflowBinding", "MngGetAIWorkflowBindingsByFilter", "MngUpdateAIWorkflowBinding", "MngDeleteAIWorkflowBinding",
 	}
+	// kinds has each kind after those that it uses.
 	kinds = []*kind{conversations, templates, agents, bindings}
 )
 
@@ -42,14 +43,23 @@ var (
 type record struct {
 	*kind
 	who *identity
-	// mark is in its title or name. A binding has neither, and goes by its template.
+	// mark stays in its title or name through every change. A binding has neither,
+	// and goes by its template.
 	mark     string
 	template *record
 
-	recordID      string // empty until a reply or a row with the mark has given it
-	sent, created value
-	gone          bool
+	recordID string // empty until the record is known to be ours
+	gone     bool
+
+	sent, created value // for the checks: the request that created it, and the reply
+
+	// For learning.
+	entity *entity
+	last   reply // of the latest write that was accepted
 }
+
+// reference returns the data of a request that names the record.
+func (r *record) reference() value { return jsonf(`{?:?}`, r.id, r.recordID) }
 
 func (r *record) isMarked(row value) bool {
 	if r.template != nil {
@@ -65,9 +75,10 @@ func (r *record) String() string {
 	return fmt.Sprintf("the %s's %s %q", r.who.name, r.name, r.mark)
 }
 
-// newMark returns a text that identifies one record. No mark contains another.
+// newMark returns a text that identifies one thing that we wrote. No mark contains another.
 func (s *session) newMark() string {
-	return fmt.Sprintf("aichat-conform-%s-%03d", s.nonce, len(s.records))
+	s.marks++
+	return fmt.Sprintf("aichat-conform-%s-%03d", s.nonce, s.marks)
 }
 
 func (s *session) newConversation(who *identity) *record {
@@ -162,12 +173,14 @@ func (s *session) claim(r *record, row value) bool {
 	return r.recordID != ""
 }
 
+// maxPages bounds the search of a list.
+const maxPages = 25
+
 // find returns a record's row in its list, or nil. It reads every page, because the
 // server's filters may not work.
 func (s *session) find(r *record) value {
-	const maxPages = 25
 	for offset, n := 0, 0; n < maxPages; n++ {
-		page := s.call(r.who, r.list, jsonf(`{"limit":200,"offset":?}`, offset))
+		page := s.call(r.who, r.list, jsonf(`{"limit":?,"offset":?}`, pageSize, offset))
 		skipUnless(page.get("rows").is(jx.Array), `the list of %ss had no "rows"`, r.name)
 		rows := page.rows()
 		if i := slices.IndexFunc(rows, r.isMarked); i >= 0 {
@@ -191,28 +204,34 @@ func (s *session) change(r *record, field string, to value) value {
 }
 
 func (s *session) tryRemove(r *record) reply {
-	reply := s.try(r.who, r.remove, jsonf(`{?:?}`, r.id, r.recordID))
+	reply := s.try(r.who, r.remove, r.reference())
 	r.gone = r.gone || reply.ok()
 	return reply
 }
 
 func (s *session) remove(r *record) value { return s.valid(s.tryRemove(r)) }
 
-// cleanUp deletes what the run has made, newest first, even after an
-// interruption. It returns what may be left.
-func (s *session) cleanUp() (leftovers []string) {
+// cleanUp cancels our runs and deletes our records, even after an interruption.
+// Each record goes before those that it uses. It returns what may be left.
+func (s *session) cleanUp(cancelRun func(id string) reply, remove func(*record)) (leftovers []string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), 6*s.Timeout)
 	defer cancel()
 	s.ctx, s.stalled, s.unanswered, s.received = ctx, nil, 0, 0
-	for id, who := range s.running {
-		catchVerdict(func() { s.try(who, "AIChatCancelRun", jsonf(`{"runId":?}`, id)) })
+	for id := range s.running {
+		catchVerdict(func() { cancelRun(id) })
 	}
+	slices.SortStableFunc(s.records, func(a, b *record) int { return slices.Index(kinds, a.kind) - slices.Index(kinds, b.kind) })
 	for _, r := range slices.Backward(s.records) {
-		if catchVerdict(func() { s.deleteIfPresent(r) }); !r.gone {
+		catchVerdict(func() { remove(r) })
+		if !r.gone && !slices.Contains(leftovers, r.String()) {
 			leftovers = append(leftovers, r.String())
 		}
 	}
 	return leftovers
+}
+
+func (s *session) tryCancel(runID string) reply {
+	return s.try(s.running[runID], "AIChatCancelRun", jsonf(`{"runId":?}`, runID))
 }
 
 func (s *session) deleteIfPresent(r *record) {
@@ -222,11 +241,18 @@ func (s *session) deleteIfPresent(r *record) {
 			return
 		}
 	}
-	// A conversation may stay busy for a moment after its run is cancelled.
-	for tries := 0; !r.gone && tries < 3; tries++ {
-		s.pause(time.Duration(tries) * time.Second)
+	s.retryDeletion(r, func() {
 		if s.tryRemove(r).status == http.StatusNotFound {
 			r.gone = s.find(r) == nil
 		}
+	})
+}
+
+// retryDeletion calls remove until the record is gone, up to three times. A
+// conversation may stay busy for a moment after its run is cancelled.
+func (s *session) retryDeletion(r *record, remove func()) {
+	for tries := 0; !r.gone && tries < 3; tries++ {
+		s.pause(time.Duration(tries) * time.Second)
+		remove()
 	}
 }

@@ -157,3 +157,9 @@ func (s *session) requireOwnRecords(command string, data value) {
 }
 
 func (s *session) own(field, id string) { s.owned[field+"="+id] = true }
+
+// ownRun notes a run that we have started, so that it is not left running.
+func (s *session) ownRun(who *identity, id string) {
+	s.own("runId", id)
+	s.running[id] = who
+}

@@ -44,6 +44,7 @@ type session struct {
 	firstPing              reply
 
 	// What the run has made.
+	marks   int
 	records []*record
 	owned   map[string]bool      // field and id, as in runId=run_1
 	running map[string]*identity // by run id
