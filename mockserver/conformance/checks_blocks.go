@@ -68,8 +68,6 @@ func column(rows []value, key string) (cells []value) {
 	return cells
 }
 
-func empty(v value) bool { return v.missing() || string(v) == `""` }
-
 // eachField visits the fields of every block.
 func (s *session) eachField(visit func(b block, field value)) {
 	for _, b := range s.blocks() {
@@ -78,11 +76,6 @@ func (s *session) eachField(visit func(b block, field value)) {
 		}
 	}
 }
-
-func isString(v value) bool  { return v.is(jx.String) }
-func isNumber(v value) bool  { return v.is(jx.Number) }
-func isInteger(v value) bool { _, ok := v.integer(); return ok }
-func isBit(v value) bool     { return string(v) == "0" || string(v) == "1" }
 
 // formats has each of the documented formats, with a test for its values.
 var formats = map[string]func(value) bool{

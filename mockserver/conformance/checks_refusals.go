@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"bytes"
 	"maps"
 	"net/http"
 	"slices"
@@ -50,7 +49,7 @@ var refusalChecks = []check{
 			template := s.newRecord(templates)
 			s.newAgent(template)
 			r := s.tryRemove(template)
-			skipUnless(r.status/100 == 4, "the server did not refuse to delete a template that is in use")
+			skipUnless(r.refused(), "the server did not refuse to delete a template that is in use")
 			expect(r.status == http.StatusConflict && r.code() == "AI_INVALID_STATE", "%v", r)
 		},
 	},
@@ -92,7 +91,7 @@ var refusalChecks = []check{
 		run: func(s *session) {
 			s.needWrite()
 			theirs := s.newConversation(s.manager())
-			expect(!bytes.Contains(s.page(conversations.list), []byte(theirs.mark)), "the manager's conversation in the client's list")
+			expect(!s.page(conversations.list).contains(theirs.mark), "the manager's conversation in the client's list")
 		},
 	},
 	{

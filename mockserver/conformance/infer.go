@@ -37,6 +37,11 @@ type sample struct {
 // A clue is the server's spelling of something, with the evidence for it.
 type clue struct{ spelling, evidence string }
 
+// hasSpelling reports whether one of the clues has a spelling.
+func hasSpelling[K comparable](clues map[K]clue, spelling string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(clues)), func(c clue) bool { return c.spelling == spelling })
+}
+
 const (
 	maxPathDepth = 4
 	maxPaths     = 500
@@ -68,37 +73,17 @@ func splitPath(path string) (parent, key string) {
 	return path[:max(i, 0)], path[i+1:]
 }
 
-// at returns the value at a path.
-func (v value) at(path string) value {
-	for key := range strings.SplitSeq(path, ".") {
-		if key != "" {
-			v = v.get(key)
-		}
-	}
-	return v
-}
-
 // add adds a sample. [site.analyze] must be called before the results are used.
 func (s *site) add(object value, known facts) {
-	sample := sample{byPath(object), facts{}}
-	for _, field := range s.fields {
-		if f, ok := known[field.Name]; ok {
-			sample.facts[field.Name] = f
-		} else if f, ok := documentedFact(s.place, field); ok && anyValue(sample.values, f.holds) {
-			sample.facts[field.Name] = f
-		}
-	}
-	s.samples = append(s.samples, sample)
+	known = documentedFacts(s.place, s.fields).seenIn(object).with(known)
+	s.samples = append(s.samples, sample{byPath(object), known})
 }
 
-func anyValue(values map[string]value, test func(value) bool) bool {
-	for _, v := range values {
-		if test(v) {
-			return true
-		}
-	}
-	return false
-}
+// contents returns an object and all that [byPath] finds in it.
+func (v value) contents() []value { return slices.Collect(maps.Values(byPath(v))) }
+
+// has reports whether any of an object's contents passes a test.
+func (v value) has(test func(value) bool) bool { return slices.ContainsFunc(v.contents(), test) }
 
 func (s *site) paths() []string {
 	paths := map[string]value{}
@@ -120,7 +105,7 @@ func (s *site) analyze(base *spelling.File) {
 
 	users := map[string]int{}
 	for _, field := range s.fields {
-		paths := filter(s.candidates[field.Name], func(path string) bool { return s.proof(field, path) != "" })
+		paths := s.provenPaths(field)
 		if len(paths) > 1 {
 			paths, _ = s.bestNamed(field, paths, base, true)
 		}
@@ -172,6 +157,10 @@ func (s *site) proof(field spelling.Field, path string) string {
 		return "its values are the contract's words"
 	}
 	return ""
+}
+
+func (s *site) provenPaths(field spelling.Field) []string {
+	return filter(s.candidates[field.Name], func(path string) bool { return s.proof(field, path) != "" })
 }
 
 // findWrapper returns the object that is proven to hold the record's id, and otherwise
@@ -290,14 +279,7 @@ const siblingEvidence = "it was proven to be there in "
 func (s *site) resolve(siblings []*site, base *spelling.File) map[string]clue {
 	found := maps.Clone(s.proven)
 	free := func(field spelling.Field) []string {
-		return filter(s.candidates[field.Name], func(path string) bool {
-			for _, c := range found {
-				if c.spelling == path {
-					return false
-				}
-			}
-			return true
-		})
+		return filter(s.candidates[field.Name], func(path string) bool { return !hasSpelling(found, path) })
 	}
 	unknown := func(field spelling.Field) bool { _, ok := found[field.Name]; return !ok }
 
@@ -306,10 +288,11 @@ func (s *site) resolve(siblings []*site, base *spelling.File) map[string]clue {
 		paths := filter(free(field), func(path string) bool {
 			return slices.ContainsFunc(siblings, func(other *site) bool {
 				c, ok := other.proven[field.Name]
-				if ok = ok && other.relative(c.spelling) == s.relative(path); ok {
+				same := ok && other.relative(c.spelling) == s.relative(path)
+				if same {
 					evidence = siblingEvidence + cmp.Or(other.place.Command, "a nested "+other.place.Record)
 				}
-				return ok
+				return same
 			})
 		})
 		if len(paths) == 1 {

@@ -36,6 +36,14 @@ func (f facts) with(more facts) facts {
 	return all
 }
 
+// seenIn returns the facts that hold for some value in an object. The others would
+// rule out every path, though the object may simply not have the field.
+func (f facts) seenIn(object value) facts {
+	seen, values := maps.Clone(f), object.contents()
+	maps.DeleteFunc(seen, func(_ string, f fact) bool { return !slices.ContainsFunc(values, f.holds) })
+	return seen
+}
+
 // equalTo is the fact that a field has a value that we know.
 func equalTo(want value, evidence string) fact {
 	const distinctiveLength = 8
@@ -78,18 +86,20 @@ func isBlockList(v value) bool {
 
 func isDocumentedTool(v value) bool { _, ok := tools[v.text()]; return ok }
 
-// documentedFact returns what the module's pages say about a field's values. It
-// applies to a sample only if the sample has such a value somewhere.
-func documentedFact(place spelling.Place, field spelling.Field) (fact, bool) {
-	switch prefix := idPrefixes[field.Name]; {
-	case field.Type.Kind == schema.Blocks:
-		return recognizedBy(isBlockList, "its elements have the shape of blocks"), true
-	case field.Name == "tool", place.Record == "Tool" && field.ID:
-		return recognizedBy(isDocumentedTool, "it names a documented tool"), true
-	case prefix != "" && place.Part == spelling.Reply:
-		return recognizedBy(isID(field.Name), "its value starts with "+prefix), true
+// documentedFacts returns what the module's pages say about the values of a site's fields.
+func documentedFacts(place spelling.Place, fields []spelling.Field) facts {
+	known := facts{}
+	for _, field := range fields {
+		switch prefix := idPrefixes[field.Name]; {
+		case field.Type.Kind == schema.Blocks:
+			known[field.Name] = recognizedBy(isBlockList, "its elements have the shape of blocks")
+		case field.Name == "tool", place.Record == "Tool" && field.ID:
+			known[field.Name] = recognizedBy(isDocumentedTool, "it names a documented tool")
+		case prefix != "" && place.Part == spelling.Reply:
+			known[field.Name] = recognizedBy(isID(field.Name), "its value starts with "+prefix)
+		}
 	}
-	return fact{}, false
+	return known
 }
 
 // fitsField reports whether a value is of a kind that the SDK can read into a field.

@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -113,15 +114,10 @@ var styles = []func(string) string{
 	},
 }
 
+var capital = regexp.MustCompile(`[A-Z]`)
+
 func separateWords(name, separator string) string {
-	var b strings.Builder
-	for _, r := range name {
-		if unicode.IsUpper(r) {
-			b.WriteString(separator)
-		}
-		b.WriteRune(unicode.ToLower(r))
-	}
-	return b.String()
+	return strings.ToLower(capital.ReplaceAllString(name, separator+"$0"))
 }
 
 func pascalCase(name string) string { return strings.ToUpper(name[:1]) + name[1:] }

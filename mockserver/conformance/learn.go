@@ -73,12 +73,14 @@ func newLearner(ctx context.Context, config Config) (*learner, error) {
 		settings: map[string]clue{}, problems: map[string]string{},
 	}
 	l.base.AuthScheme = cmp.Or(config.AuthScheme, l.base.AuthScheme)
-	l.base.Routes = maps.Clone(l.base.Routes)
+	routes := spelling.Names{}
+	maps.Copy(routes, l.base.Routes)
 	for command, route := range config.Routes {
 		if _, known := aichat.LookupCommand(command); known {
-			l.base.Routes = withEntry(l.base.Routes, command, route.String())
+			routes[command] = route.String()
 		}
 	}
+	l.base.Routes = routes
 	if _, err := spelling.New(*l.base); err != nil {
 		return nil, err
 	}
@@ -91,14 +93,6 @@ func newLearner(ctx context.Context, config Config) (*learner, error) {
 	config.Middleware = append(slices.Clip(config.Middleware), l.respell)
 	l.session, err = newSession(ctx, config)
 	return l, err
-}
-
-func withEntry(names spelling.Names, key, text string) spelling.Names {
-	if names == nil {
-		names = spelling.Names{}
-	}
-	names[key] = text
-	return names
 }
 
 // signIn finds the auth scheme. Nothing can be learned unless the client's token is taken.

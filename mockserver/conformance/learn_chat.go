@@ -69,7 +69,7 @@ func (l *learner) readHistory(conversationID string) (r reply) {
 func messagesIn(history value) (messages []value) {
 	for _, v := range byPath(history) {
 		list := v.list()
-		if len(list) > len(messages) && anyValue(byPath(list[0]), isID("messageId")) {
+		if len(list) > len(messages) && list[0].has(isID("messageId")) {
 			messages = list
 		}
 	}
@@ -78,27 +78,17 @@ func messagesIn(history value) (messages []value) {
 
 // observeHistory adds a page of history to the evidence, with what its contents show.
 func (l *learner) observeHistory(r reply, conversationID string, known facts) {
-	values := byPath(r.data)
 	derived := facts{}
 	if messages := messagesIn(r.data); len(messages) > 0 {
 		derived["messages"] = recognizedBy(func(v value) bool { return slices.EqualFunc(v.list(), messages, value.equal) }, "the messages are in it")
 	}
 	// The top of the reply or a run may have the conversation's id too, but not its title.
-	hasMember := func(test func(value) bool) func(value) bool {
-		return func(object value) bool {
-			for _, member := range object.members() {
-				if test(member) {
-					return true
-				}
-			}
-			return false
-		}
-	}
-	hasID := hasMember(equalToText(conversationID, "").holds)
-	hasTitle := hasMember(func(v value) bool { return isString(v) && v.contains("aichat-conform-"+l.nonce) })
-	if both := func(v value) bool { return hasID(v) && hasTitle(v) }; anyValue(values, both) {
+	hasID := func(v value) bool { return v.hasMember(equalToText(conversationID, "").holds) }
+	isOurTitle := func(v value) bool { return isString(v) && v.contains("aichat-conform-"+l.nonce) }
+	both := func(v value) bool { return hasID(v) && v.hasMember(isOurTitle) }
+	if r.data.has(both) {
 		derived["conversation"] = recognizedBy(both, "it has the conversation's id and title")
-	} else if anyValue(values, hasID) {
+	} else if r.data.has(hasID) {
 		derived["conversation"] = fact{holds: hasID}
 	}
 	l.observe(r, derived.with(known))
@@ -168,7 +158,7 @@ func (l *learner) chooseAgent() {
 		}
 		control := t.with("agentId", jsonf("?", l.absentID("agt_")))
 		l.track(plan, control)
-		return control.status/100 == 4
+		return control.refused()
 	})
 	must(t).prove("it takes an agent, and refuses one that does not exist", "agentId")
 	if made.recordID != "" {

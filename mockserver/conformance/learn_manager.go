@@ -27,11 +27,7 @@ func (l *learner) readRunDetails() {
 	}
 	for _, id := range ids[:min(len(ids), 3)] {
 		r := l.findByID(manager, "MngGetAIRunDetails", jsonf(`{"runId":?}`, id)).reply
-		known := facts{}
-		if calls := recognizedBy(isToolCallList, "its elements name documented tools"); anyValue(byPath(r.data), calls.holds) {
-			known["toolCalls"] = calls
-		}
-		l.observe(r, known)
+		l.observe(r, facts{"toolCalls": recognizedBy(isToolCallList, "its elements name documented tools")}.seenIn(r.data))
 	}
 }
 
@@ -44,10 +40,9 @@ func (l *learner) findFailedRuns() {
 	state, hasState := found["state"]
 	code, hasCode := found["errorCode"]
 	skipUnless(hasState && hasCode, "a run's state or its error code was not found")
-	known := slices.Collect(maps.Values(l.learnedWords()))
+	known := l.learnedWords()
 	for _, row := range rows {
-		isKnown := slices.ContainsFunc(known, func(c clue) bool { return c.spelling == row.at(state.spelling).text() })
-		if codePattern.MatchString(row.at(code.spelling).text()) && !isKnown {
+		if codePattern.MatchString(row.at(code.spelling).text()) && !hasSpelling(known, row.at(state.spelling).text()) {
 			l.know(row.equal, facts{"state": tentativeMeaning("failed")}, "RunSummary")
 		}
 	}
@@ -56,7 +51,7 @@ func (l *learner) findFailedRuns() {
 
 func isToolCallList(v value) bool {
 	list := v.list()
-	return len(list) > 0 && !isString(list[0]) && !isBlockList(v) && anyValue(byPath(list[0]), isDocumentedTool)
+	return len(list) > 0 && !isString(list[0]) && !isBlockList(v) && list[0].has(isDocumentedTool)
 }
 
 // pick returns a field from the first row of a list and from its last.
@@ -78,14 +73,13 @@ func (l *learner) createManaged(plan record, data value) *record {
 			t.prove(sentEvidence, field)
 		}
 	}
-	if slices.ContainsFunc(slices.Collect(maps.Keys(t.names)), func(field string) bool { return !l.isProven(r.add, field) }) {
-		if _, known := l.strict[r.add]; !known {
-			control := t.with(unknownField, value("1"))
-			l.strict[r.add] = isInvalid(control)
-			l.track(plan, control)
-		}
-		t.proveIfStrict()
+	// The test for strictness may create a record too, so it is made here, where that is tracked.
+	if _, known := l.strict[r.add]; !known && len(t.unproven()) > 0 {
+		control := t.with(unknownField, value("1"))
+		l.strict[r.add] = isInvalid(control)
+		l.track(plan, control)
 	}
+	t.proveIfStrict()
 	return r
 }
 
@@ -101,12 +95,10 @@ func (l *learner) newTemplate() *record {
 func (l *learner) testDraft(command string, r *record) {
 	l.findByID(r.who, command, r.reference())
 	name := l.newMark()
-	t := l.learnField(r.who, command, r.reference(), "variables", jsonf(`{"name":?}`, name), "its value comes back in the draft",
-		func(t *trial) bool { return t.data.contains(templateText + name) })
-	known := facts{"text": recognizedBy(func(v value) bool { return strings.HasPrefix(v.text(), templateText+name) }, "it has our template, filled in")}
-	if missing := recognizedBy(value(`["unset"]`).equal, "it names the variable that we left out"); anyValue(byPath(must(t).data), missing.holds) {
-		known["missing"] = missing
-	}
+	t := must(l.learnField(r.who, command, r.reference(), "variables", jsonf(`{"name":?}`, name), "its value comes back in the draft",
+		func(t *trial) bool { return t.data.contains(templateText + name) }))
+	known := facts{"missing": recognizedBy(value(`["unset"]`).equal, "it names the variable that we left out")}.seenIn(t.data)
+	known["text"] = recognizedBy(func(v value) bool { return strings.HasPrefix(v.text(), templateText+name) }, "it has our template, filled in")
 	l.observe(t.reply, known)
 }
 

@@ -54,7 +54,7 @@ func (l *learner) track(plan record, r reply) *record {
 		made, _ := l.claimNew(plan, r, nil, false)
 		return made
 	}
-	if r.status/100 != 4 { // the record may exist, so the clean-up looks for the mark
+	if !r.refused() { // the record may exist, so the clean-up looks for the mark
 		l.records = append(l.records, &plan)
 	}
 	return nil
@@ -110,7 +110,7 @@ func (l *learner) remember(r *record, t *trial) {
 	current, _ := l.current(r, t.reply)
 	for field, sent := range t.sent.members() {
 		// A value that did not come back was not stored, and says nothing about the reply.
-		if known := equalTo(sent, sentEvidence); field != r.id && field != "audience" && anyValue(byPath(current), known.holds) {
+		if known := equalTo(sent, sentEvidence); field != r.id && field != "audience" && current.has(known.holds) {
 			r.entity.facts[field] = known
 			if known.distinctive && sent.contains(l.nonce) {
 				t.prove(sentEvidence, field)
@@ -127,7 +127,7 @@ func (l *learner) current(r *record, written reply) (object value, command strin
 	case l.isMarked(r, written.command, object):
 		return object, written.command
 	case r.kind == conversations:
-		return l.sendKnown(r.who, getHistory, withMember(r.reference(), "limit", value("1"))).data, getHistory
+		return l.sendKnown(r.who, getHistory, r.reference().with("limit", value("1"))).data, getHistory
 	}
 	rows, _ := l.listAll(r.who, r.kind)
 	if i := slices.IndexFunc(rows, func(row value) bool { return l.isMarked(r, r.list, row) }); i >= 0 {

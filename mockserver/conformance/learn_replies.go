@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/go-faster/jx"
@@ -26,12 +27,9 @@ func (l *learner) know(is func(value) bool, known facts, records ...string) *ent
 
 // mentions returns a test for JSON that has a text as a whole string.
 func mentions(text string) func(value) bool {
-	return func(v value) bool {
-		return anyValue(byPath(v), func(member value) bool { return member.text() == text })
-	}
+	isText := func(v value) bool { return v.text() == text }
+	return func(v value) bool { return v.has(isText) }
 }
-
-func (v value) contains(text string) bool { return text != "" && bytes.Contains(v, []byte(text)) }
 
 func (l *learner) factsAbout(record string, object value) (known facts) {
 	for _, e := range l.entities {
@@ -50,11 +48,7 @@ var listFields = []spelling.Field{
 func eventFields() (fields []spelling.Field) {
 	types := map[string]*schema.Type{"sequence": schema.For[int](), "blocks": schema.For[blocks.List]()}
 	for _, name := range spelling.EventFields {
-		field := spelling.Field{Name: name, Type: types[name]}
-		if field.Type == nil {
-			field.Type = schema.For[string]()
-		}
-		fields = append(fields, field)
+		fields = append(fields, spelling.Field{Name: name, Type: cmp.Or(types[name], schema.For[string]())})
 	}
 	return fields
 }
@@ -105,19 +99,10 @@ func (l *learner) read(command string, object value, field string) value {
 	return nil
 }
 
-// rowsAt returns the elements of the array at a path, as objects.
-func rowsAt(data value, path string) []value {
-	parent, _ := splitPath(path)
-	if rows, structure := data.at(path), data.at(parent).get("structure"); structure != nil && rows != nil {
-		return jsonf(`{"structure":?,"rows":?}`, structure, rows).rows()
-	}
-	return data.at(path).list()
-}
-
 // rows returns the rows of a list's reply.
 func (l *learner) rows(r reply) []value {
 	if c, ok := l.resolved(l.listSite(r.command))[spelling.Rows]; ok && r.ok() {
-		return rowsAt(r.data, c.spelling)
+		return r.data.rowsAt(c.spelling)
 	}
 	return nil
 }
@@ -199,7 +184,7 @@ func (l *learner) observeList(r reply) []value {
 // arraysOfRecords returns the paths of the arrays whose first element looks like a site's record.
 func (l *learner) arraysOfRecords(record *site, data value) (paths []string) {
 	for path := range byPath(data) {
-		rows := rowsAt(data, path)
+		rows := data.rowsAt(path)
 		if len(rows) == 0 || !rows[0].is(jx.Object) {
 			continue
 		}
@@ -219,7 +204,7 @@ func (l *learner) arraysOfRecords(record *site, data value) (paths []string) {
 func (l *learner) observeTotal(r reply, total int) {
 	known := equalTo(jsonf("?", total), "it is the number of rows, however few are asked for")
 	known.distinctive = true
-	if total >= pageSize || !anyValue(byPath(r.data), known.holds) {
+	if total >= pageSize || !r.data.has(known.holds) {
 		known = fact{holds: func(v value) bool { count, _ := value(v.scalar()).integer(); return count > 1 }}
 	}
 	list := l.listSite(r.command)

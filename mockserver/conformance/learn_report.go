@@ -84,26 +84,24 @@ func (l *learner) clues() map[spelling.Place]clue {
 			all[wrapper] = clue{cmp.Or(s.wrapper, spelling.Top), "the record's fields are in it"}
 		}
 	}
-	// A word or a code that would stand for two of ours is ambiguous, and a token may look like a name.
-	doubtful := func(place spelling.Place, c clue) bool {
-		for other, o := range all {
-			vocabulary, _, _ := strings.Cut(place.Field, ".")
-			rivals := place.Part == spelling.Errors || place.Part == spelling.Words && strings.HasPrefix(other.Field, vocabulary+".")
-			if rivals && other.Part == place.Part && other.Field != place.Field && o.spelling == c.spelling {
-				return true
-			}
-		}
-		return false
-	}
-	kept := map[spelling.Place]clue{}
-	for place, c := range all {
-		isWord := place.Part == spelling.Words || place.Part == spelling.Errors
-		unusable := isWord && doubtful(place, c) || l.redact(c.spelling) != c.spelling
-		if c.spelling == place.Ours() || !unusable {
-			kept[place] = c
-		}
-	}
+	// A token may look like a name, so a spelling that holds one is left out.
+	kept := maps.Clone(all)
+	maps.DeleteFunc(kept, func(place spelling.Place, c clue) bool {
+		return c.spelling != place.Ours() && (isAmbiguous(place, all) || l.redact(c.spelling) != c.spelling)
+	})
 	return kept
+}
+
+// isAmbiguous reports whether the word or the error code at a place would stand for two of ours.
+func isAmbiguous(place spelling.Place, all map[spelling.Place]clue) bool {
+	vocabulary, _, _ := strings.Cut(place.Field, ".")
+	for other, c := range all {
+		sameSet := place.Part == spelling.Errors || place.Part == spelling.Words && strings.HasPrefix(other.Field, vocabulary+".")
+		if sameSet && other.Part == place.Part && other.Field != place.Field && c.spelling == all[place].spelling {
+			return true
+		}
+	}
+	return false
 }
 
 func (l *learner) conclude() (*Learned, error) {
@@ -190,7 +188,7 @@ func (l *learner) gaps(clues map[spelling.Place]clue) (gaps []Gap) {
 		keys := l.unrecognizedKeys(s)
 		for _, field := range s.fields {
 			reason := "nothing in the reply was shown to be it"
-			if paths := filter(s.candidates[field.Name], func(path string) bool { return s.proof(field, path) != "" }); len(paths) > 1 {
+			if paths := s.provenPaths(field); len(paths) > 1 {
 				reason = "ambiguous: the evidence fits " + strings.Join(paths[:min(len(paths), 5)], " and ")
 			}
 			add(s.placeOf(field.Name), reason, keys)
@@ -261,11 +259,9 @@ func (l *learner) unrecognizedWords(vocabulary string) (words []string) {
 			}
 		}
 	}
-	learned := slices.Collect(maps.Values(l.learnedWords()))
+	learned := l.learnedWords()
 	slices.Sort(words)
-	return filter(slices.Compact(words), func(word string) bool {
-		return word != hidden && !slices.ContainsFunc(learned, func(c clue) bool { return c.spelling == word })
-	})
+	return filter(slices.Compact(words), func(word string) bool { return word != hidden && !hasSpelling(learned, word) })
 }
 
 // WriteText writes each difference with its evidence, the gaps, and the totals.

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-faster/jx"
-
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/internal/spelling"
 )
@@ -160,31 +158,7 @@ type trial struct {
 
 // with sends the request again in the same spelling, with one field changed or added.
 func (t *trial) with(field string, to value) reply {
-	return t.learner.send(t.who, t.command, withMember(t.sent, field, to), t.names)
-}
-
-func withMember(object value, name string, to value) value {
-	var e jx.Encoder
-	e.ObjStart()
-	for key, member := range object.members() {
-		if key != name {
-			e.FieldStart(key)
-			e.Raw(member)
-		}
-	}
-	e.FieldStart(name)
-	e.Raw(to)
-	e.ObjEnd()
-	return e.Bytes()
-}
-
-// needsID reports whether the request worked, and fails with an id that does not exist.
-func (t *trial) needsID(field string) bool {
-	if !t.ok() {
-		return false
-	}
-	control := t.with(field, jsonf("?", t.learner.absentID(idPrefixes[field])))
-	return control.status/100 == 4
+	return t.learner.send(t.who, t.command, t.sent.with(field, to), t.names)
 }
 
 const unknownField = "aichatConformUnknown"
@@ -215,11 +189,15 @@ func (t *trial) prove(evidence string, fields ...string) {
 	}
 }
 
+// unproven returns the request's fields whose spelling is not proven yet.
+func (t *trial) unproven() []string {
+	return filter(slices.Collect(maps.Keys(t.names)), func(field string) bool { return !t.learner.isProven(t.command, field) })
+}
+
 // proveIfStrict proves the fields that had no visible effect, where that can be done.
 func (t *trial) proveIfStrict() {
-	unproven := filter(slices.Collect(maps.Keys(t.names)), func(field string) bool { return !t.learner.isProven(t.command, field) })
-	if len(unproven) > 0 && t.isStrict() {
-		t.prove(strictEvidence, unproven...)
+	if len(t.unproven()) > 0 && t.isStrict() {
+		t.prove(strictEvidence, t.unproven()...)
 	}
 }
 
@@ -230,11 +208,12 @@ func (l *learner) find(who *identity, command string, data value, works func(*tr
 		return t
 	}
 	// The server may read a GET's parameters only from its body, or refuse any body.
+	nested := data.hasMember(isNested)
 	other := spelling.GetBodyAlways
-	if isNested(data) {
+	if nested {
 		other = spelling.GetBodyNever
 	}
-	if l.getBody != "" || isNested(data) && l.bodyOK || len(spellings[0]) == 0 {
+	if l.getBody != "" || nested && l.bodyOK || len(spellings[0]) == 0 {
 		return nil
 	}
 	l.getBody = other
@@ -252,15 +231,6 @@ func (l *learner) sendsGET(command string) bool {
 	return l.http != nil && l.route(commandNamed(command).Command).Method == http.MethodGet
 }
 
-func isNested(data value) bool {
-	for _, member := range data.members() {
-		if member.is(jx.Array) || member.is(jx.Object) {
-			return true
-		}
-	}
-	return false
-}
-
 func (l *learner) findAmong(spellings []spelling.Names, who *identity, command string, data value, works func(*trial) bool) *trial {
 	for _, names := range spellings {
 		t := &trial{l.send(who, command, data, names), l, who, data, names}
@@ -269,7 +239,7 @@ func (l *learner) findAmong(spellings []spelling.Names, who *identity, command s
 			for field, name := range names {
 				l.accepted[requestPlace(command, field)] = name
 			}
-			l.bodyOK = l.bodyOK || l.sendsGET(command) && isNested(data)
+			l.bodyOK = l.bodyOK || l.sendsGET(command) && data.hasMember(isNested)
 			return t
 		}
 		if _, tried := l.problems[command]; !tried && !t.ok() {
@@ -296,7 +266,7 @@ func (l *learner) learnField(who *identity, command string, data value, field st
 	if effect == nil {
 		evidence, effect = strictEvidence, (*trial).isStrict
 	}
-	t := l.find(who, command, withMember(data, field, to), func(t *trial) bool { return t.ok() && effect(t) })
+	t := l.find(who, command, data.with(field, to), func(t *trial) bool { return t.ok() && effect(t) })
 	if t != nil {
 		t.prove(evidence, field)
 	}
@@ -305,12 +275,9 @@ func (l *learner) learnField(who *identity, command string, data value, field st
 
 // findByID finds the spelling of a request that names a record, which is its first field.
 func (l *learner) findByID(who *identity, command string, data value) *trial {
-	var field string
-	for field = range data.members() {
-		break
-	}
-	proven := l.isProven(command, field)
-	t := must(l.find(who, command, data, func(t *trial) bool { return t.ok() && (proven || t.needsID(field)) }))
+	field := commandNamed(command).Request[0].Name
+	proven, absent := l.isProven(command, field), jsonf("?", l.absentID(idPrefixes[field]))
+	t := must(l.find(who, command, data, func(t *trial) bool { return t.ok() && (proven || t.with(field, absent).refused()) }))
 	t.prove("it finds the record, and not one that does not exist", field)
 	return t
 }

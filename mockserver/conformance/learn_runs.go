@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"bytes"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -183,7 +184,7 @@ func (l *learner) readOutcome(t *turn) {
 // observeTurn adds a run that is over to the evidence, with its messages and its events.
 func (l *learner) observeTurn(t *turn, completed bool) {
 	ids := facts{"runId": equalToText(t.runID, ourRunEvidence), "conversationId": equalToText(t.conversationID, "it has the conversation's id")}
-	outcome := ids.with(nil)
+	outcome := maps.Clone(ids)
 	if completed {
 		outcome["state"] = meaning("completed")
 	} else if t.heard(eventFailed) {
@@ -229,24 +230,13 @@ func (l *learner) knowAnswer(t *turn, content fact) {
 		return
 	}
 	t.message = stored[0]
-	known := facts{"content": content, "role": meaning("assistant")}
-	var ids []string
-	for _, v := range byPath(t.message) {
-		if isID("messageId")(v) && v.text() != t.questionID && !slices.Contains(ids, v.text()) {
-			ids = append(ids, v.text())
-		}
-	}
-	if len(ids) == 1 {
-		t.answerID = ids[0]
-	}
-	l.know(t.message.equal, known, "Message")
+	t.answerID = onlyID(t.message, "messageId", t.questionID)
+	l.know(t.message.equal, facts{"content": content, "role": meaning("assistant")}, "Message")
 }
 
 func (l *learner) observeEvents(t *turn, ids facts) {
 	site := l.site(spelling.Place{Part: spelling.Events}, eventFields())
 	for _, e := range filter(t.events, func(e event) bool { return e.kind != eventDelta }) {
-		known := facts{}
-		values := byPath(e.data)
 		possible := ids
 		if e.kind == eventCompleted && t.answerID != "" {
 			startsAnswer := func(v value) bool {
@@ -258,12 +248,7 @@ func (l *learner) observeEvents(t *turn, ids facts) {
 				"preview":   recognizedBy(startsAnswer, "it has the start of the answer"),
 			})
 		}
-		for field, f := range possible {
-			if anyValue(values, f.holds) {
-				known[field] = f
-			}
-		}
-		site.add(e.data, known)
+		site.add(e.data, possible.seenIn(e.data))
 	}
 	site.analyze(l.base)
 }
@@ -280,7 +265,7 @@ func (l *learner) repeatQuestion(t *turn) {
 	case id != t.runID: // the server has taken it for a new question
 		l.ownRun(l.client, id)
 		l.cancelRun(id)
-	case isString(state) && !state.equal(l.read(command, t.receipt, "state")) && anyValue(byPath(t.final.data), same.holds):
+	case isString(state) && !state.equal(l.read(command, t.receipt, "state")) && t.final.data.has(same.holds):
 		l.observe(t.final, facts{"state": same})
 	}
 
@@ -306,7 +291,7 @@ func (l *learner) cancelAnswer(conversationID string) {
 	l.cancelRun(t.runID)
 
 	isRun := func(v value) bool { return v.is(jx.Object) && !bytes.Equal(v, during.data) && mentions(t.runID)(v) }
-	if anyValue(byPath(during.data), isRun) {
+	if during.data.has(isRun) {
 		l.know(mentions(t.runID), facts{"runId": equalToText(t.runID, ourRunEvidence)}, "Run")
 		l.observeHistory(during, conversationID, facts{"activeRun": recognizedBy(isRun, "it has our run, and only while that goes on")})
 	}
@@ -332,7 +317,7 @@ func (l *learner) readExistingAnswers() {
 		messages := messagesIn(history.data)
 		for i, message := range messages {
 			runID := onlyID(message, "runId")
-			if runID == "" || !anyValue(byPath(message), isBlockList) || len(l.turns) == maxRuns {
+			if runID == "" || !message.has(isBlockList) || len(l.turns) == maxRuns {
 				continue
 			}
 			catchVerdict(func() {
@@ -341,7 +326,7 @@ func (l *learner) readExistingAnswers() {
 				if i > 0 && onlyID(messages[i-1], "runId") == runID {
 					l.know(messages[i-1].equal, facts{"role": meaning("user")}, "Message")
 				}
-				l.observeTurn(t, anyValue(byPath(t.final.data), isBlockList))
+				l.observeTurn(t, t.final.data.has(isBlockList))
 			})
 		}
 		l.observeHistory(history, id, nil)
@@ -349,10 +334,11 @@ func (l *learner) readExistingAnswers() {
 	}
 }
 
-// onlyID returns the id of a kind that an object has, or "" if it has none or several.
-func onlyID(object value, field string) (id string) {
+// onlyID returns the id of a kind that an object has besides the given ones, or ""
+// if it has none or several.
+func onlyID(object value, field string, besides ...string) (id string) {
 	for _, v := range byPath(object) {
-		if isID(field)(v) {
+		if isID(field)(v) && !slices.Contains(besides, v.text()) {
 			if id != "" && id != v.text() {
 				return ""
 			}

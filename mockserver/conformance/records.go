@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"net/http"
@@ -65,7 +64,7 @@ func (r *record) isMarked(row value) bool {
 	if r.template != nil {
 		return row.get("templateId").scalar() == r.template.recordID
 	}
-	return bytes.Contains(row, []byte(r.mark))
+	return row.contains(r.mark)
 }
 
 func (r *record) String() string {
@@ -155,7 +154,7 @@ func (s *session) create(r *record) *record {
 	s.records = append(s.records, r)
 	defer func() { r.gone = r.gone || s.routes[r.add]/100 == 4 }()
 	reply := s.try(r.who, r.add, r.sent)
-	r.gone = reply.status/100 == 4 // any other failure may have made it
+	r.gone = reply.refused() // any other failure may have made it
 	r.created = s.valid(reply)
 	if !s.claim(r, r.created) {
 		s.claim(r, s.find(r))

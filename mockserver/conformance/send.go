@@ -32,7 +32,8 @@ type reply struct {
 	err     error // why there is none
 }
 
-func (r reply) ok() bool { return r.status/100 == 2 }
+func (r reply) ok() bool      { return r.status/100 == 2 }
+func (r reply) refused() bool { return r.status/100 == 4 }
 
 // denied reports whether the session was refused. The platform answers the wrong
 // kind of session with 401 on some commands and with 403 on others.

@@ -244,13 +244,7 @@ func (s *session) close() {
 }
 
 // pause waits, or skips the check if the run is interrupted.
-func (s *session) pause(d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-s.ctx.Done():
-		skip(interrupted)
-	}
-}
+func (s *session) pause(d time.Duration) { skipUnless(link.Sleep(s.ctx, d), interrupted) }
 
 // Each of these skips the check if what it needs is missing.
 

@@ -67,9 +67,48 @@ func (v value) list() (elements []value) {
 	return elements
 }
 
-// rows returns a list's rows as objects, in either of the platform's shapes.
-func (v value) rows() []value {
-	rows, structure := v.get("rows").list(), v.get("structure")
+// at returns the value at a path of keys that are joined by dots.
+func (v value) at(path string) value {
+	for key := range strings.SplitSeq(path, ".") {
+		if key != "" {
+			v = v.get(key)
+		}
+	}
+	return v
+}
+
+// hasMember reports whether one of an object's own members passes a test.
+func (v value) hasMember(test func(value) bool) bool {
+	for _, member := range v.members() {
+		if test(member) {
+			return true
+		}
+	}
+	return false
+}
+
+// with returns a copy of an object, with one member changed or added.
+func (v value) with(name string, to value) value {
+	var e jx.Encoder
+	e.ObjStart()
+	for key, member := range v.members() {
+		if key != name {
+			e.FieldStart(key)
+			e.Raw(member)
+		}
+	}
+	e.FieldStart(name)
+	e.Raw(to)
+	e.ObjEnd()
+	return e.Bytes()
+}
+
+func (v value) rows() []value { return v.rowsAt("rows") }
+
+// rowsAt returns the rows at a path as objects, in either of the platform's shapes.
+func (v value) rowsAt(path string) []value {
+	parent, _ := splitPath(path)
+	rows, structure := v.at(path).list(), v.at(parent).get("structure")
 	if len(structure) > frame.MaxSize/max(len(rows), 1) { // each row will repeat it
 		return rows
 	}
@@ -88,6 +127,8 @@ func (v value) rows() []value {
 	}
 	return rows
 }
+
+func (v value) contains(text string) bool { return text != "" && bytes.Contains(v, []byte(text)) }
 
 func (v value) text() string { return jsonread.Unquote(v) }
 
@@ -127,6 +168,13 @@ func (v value) isTime() bool {
 	n, ok := v.integer()
 	return ok && 0 <= n && n < 1e11
 }
+
+func isString(v value) bool  { return v.is(jx.String) }
+func isNumber(v value) bool  { return v.is(jx.Number) }
+func isInteger(v value) bool { _, ok := v.integer(); return ok }
+func isBit(v value) bool     { return string(v) == "0" || string(v) == "1" }
+func isNested(v value) bool  { return v.is(jx.Array) || v.is(jx.Object) }
+func empty(v value) bool     { return v.missing() || string(v) == `""` }
 
 func (v value) isFlag() bool { return v.isOn() || v.isOff() }
 func (v value) isOn() bool   { return string(v) == "true" || string(v) == "1" }

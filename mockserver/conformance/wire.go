@@ -16,7 +16,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-faster/jx"
 	"github.com/gorilla/websocket"
 
 	"github.com/aichat/aichat"
@@ -185,36 +184,30 @@ func (s *session) overHTTP(who *identity, scheme string) aichat.Handler {
 // them in both.
 func toHTTP(route aichat.Route, data value, getBody string) (method, target string, body []byte) {
 	method, target = strings.ToUpper(route.Method), "/"+strings.TrimPrefix(route.Path, "/")
-	query := url.Values{}
-	var rest jx.Encoder
-	rest.ObjStart()
-	nested := false
+	query, rest := url.Values{}, none
 	for name, field := range data.members() {
 		if place := "{" + name + "}"; strings.Contains(target, place) {
 			target = strings.ReplaceAll(target, place, url.PathEscape(field.scalar()))
 			continue
 		}
-		nested = nested || field.is(jx.Array) || field.is(jx.Object)
 		flatten(query, name, field)
-		rest.FieldStart(name)
-		rest.Raw(field)
+		rest = rest.with(name, field)
 	}
-	rest.ObjEnd()
 	if method != http.MethodGet && method != http.MethodDelete {
-		return method, target, rest.Bytes()
+		return method, target, rest
 	}
 	if len(query) > 0 {
 		target += "?" + strings.ReplaceAll(query.Encode(), "+", "%20")
 	}
-	if method == http.MethodGet && (getBody == spelling.GetBodyAlways || getBody == "" && nested) {
-		body = rest.Bytes()
+	if method == http.MethodGet && (getBody == spelling.GetBodyAlways || getBody == "" && rest.hasMember(isNested)) {
+		body = rest
 	}
 	return method, target, body
 }
 
 // flatten writes nested values with indexed brackets, as in where[0][0].
 func flatten(query url.Values, key string, v value) {
-	if !v.is(jx.Array) && !v.is(jx.Object) {
+	if !isNested(v) {
 		query.Set(key, v.scalar())
 	}
 	for i, element := range v.list() {
