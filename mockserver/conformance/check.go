@@ -3,13 +3,14 @@ package conformance
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // A check is one rule of the contract.
 type check struct {
-	name  string
+	name  string // a topic and a name, as in "tcp/framing"; see [topicNeeds]
 	grade Grade
-	// after names an earlier check. If that differs, this one would only repeat it.
+	// after names earlier checks, separated by spaces. If one differs, this one would only repeat it.
 	after string
 	// What is expected, what a difference means for a user of the SDK, and how to fix
 	// it.
@@ -17,6 +18,9 @@ type check struct {
 	// run returns if the rule holds, and otherwise ends by [differ] or [skip].
 	run func(*session)
 }
+
+// topicNeeds has what all the checks of a topic need. They are skipped without it.
+var topicNeeds = map[string]func(*session){"tcp": (*session).needTCP, "rest": (*session).needREST, "ws": (*session).needSocket}
 
 // allChecks returns the checks in order. The last ones examine the replies that the
 // earlier ones received.
@@ -93,14 +97,21 @@ func catchVerdict(f func()) (v *verdict) {
 	return nil
 }
 
+// catchSkip is [catchVerdict] for a skip only. A difference still ends the check.
+func catchSkip(f func()) *verdict {
+	v := catchVerdict(f)
+	if v != nil && v.outcome == Differs {
+		panic(v)
+	}
+	return v
+}
+
 // judgeEach calls judge for each element. The check differs if any element does, and
 // is skipped only if all of them are.
 func judgeEach[E any](list []E, judge func(E)) {
 	var skipped []*verdict
 	for _, e := range list {
-		if v := catchVerdict(func() { judge(e) }); v != nil && v.outcome == Differs {
-			panic(v)
-		} else if v != nil {
+		if v := catchSkip(func() { judge(e) }); v != nil {
 			skipped = append(skipped, v)
 		}
 	}
@@ -112,7 +123,12 @@ func judgeEach[E any](list []E, judge func(E)) {
 func (s *session) judge(c check) Result {
 	v := catchVerdict(func() {
 		skipUnless(s.ctx.Err() == nil, interrupted)
-		skipUnless(!s.differing[c.after], "%s differs", c.after)
+		for earlier := range strings.FieldsSeq(c.after) {
+			skipUnless(!s.differing[earlier], "%s differs", earlier)
+		}
+		if topic, _, _ := strings.Cut(c.name, "/"); topicNeeds[topic] != nil {
+			topicNeeds[topic](s)
+		}
 		c.run(s)
 	})
 	result := Result{Name: c.name, Grade: c.grade, Outcome: Holds, Expected: c.rule}

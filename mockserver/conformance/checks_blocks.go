@@ -198,10 +198,10 @@ var blockChecks = []check{
 		meaning: `The note under a table, as in "first 50 of 218", is wrong.`, fix: fixBlocks,
 		run: func(s *session) {
 			for _, b := range s.blocks("table", "series") {
-				if noteDialect := b.get("truncated"); !noteDialect.missing() {
-					shown, _ := noteDialect.get("shown").integer()
-					total, _ := noteDialect.get("total").integer()
-					expect(shown == int64(len(b.records())), `a "shown" that is not the number of rows in %v; "truncated" is %v`, b, noteDialect)
+				if truncated := b.get("truncated"); !truncated.missing() {
+					shown, _ := truncated.get("shown").integer()
+					total, _ := truncated.get("total").integer()
+					expect(shown == int64(len(b.records())), `a "shown" that is not the number of rows in %v; "truncated" is %v`, b, truncated)
 					expect(total > shown, `a "total" that is not above "shown" in %v`, b)
 				}
 			}

@@ -23,7 +23,7 @@ func commandChecks() (checks []check) {
 			rule:    c.Name + " is accepted, and its reply has the fields that the SDK reads, each of its kind.",
 			meaning: "The call fails, or a field of its result is empty.",
 			fix:     "For a refusal: " + fixRequest + " For a field: " + fixReply,
-			run:     func(s *session) { s.checkCommand(c) },
+			run:     func(s *session) { s.checkCommand(c.Name) },
 		}
 		switch data, reviews := reviewRequests[c.Name]; {
 		case c.Name == "AIChatSendMessage":
@@ -47,23 +47,17 @@ var reviewRequests = map[string]string{
 	"MngRetryAINotification":   `{"notificationId":?}`,
 }
 
-func (s *session) checkCommand(c aichat.Command) {
-	var skipped *verdict
-	if f := s.findings[c.Name]; f == nil || !f.judged {
-		skipped = catchVerdict(func() { s.exercise(c.Name) })
-		if skipped != nil && skipped.outcome == Differs {
-			panic(skipped)
+func (s *session) checkCommand(command string) {
+	if f := s.findings[command]; f == nil || !f.judged {
+		// Sending the command may skip the check after the reply has been examined, as a refusal does.
+		if skipped := catchSkip(func() { s.exercise(command) }); skipped != nil {
+			skipUnless(s.findings[command] != nil, "%s", skipped.text)
 		}
 	}
-	switch f := s.findings[c.Name]; {
-	case f == nil && skipped != nil:
-		panic(skipped)
-	case f == nil:
-		skip("there was nothing to send it for")
-	default:
-		expect(len(f.mismatches) == 0, "%s", strings.Join(f.mismatches, "; "))
-		skipUnless(f.judged, "the list is empty, so its rows were not seen")
-	}
+	f := s.findings[command]
+	skipUnless(f != nil, "there was nothing to send it for")
+	expect(len(f.mismatches) == 0, "%s", strings.Join(f.mismatches, "; "))
+	skipUnless(f.judged, "the list is empty, so its rows were not seen")
 }
 
 // exercise sends a command, with whatever must come before it.
@@ -120,7 +114,8 @@ func (s *session) reload() {
 // A finding is what a command's replies to valid requests have shown.
 type finding struct {
 	mismatches []string
-	judged     bool // a reply was seen that is not an empty list
+	judged     bool     // a reply was seen that is not an empty list
+	dialect    *Dialect // the session's
 }
 
 func (f *finding) add(format string, args ...any) {
@@ -132,27 +127,16 @@ func (f *finding) add(format string, args ...any) {
 
 // inspect compares a reply with the declaration of its result.
 func (s *session) inspect(r reply) {
-	f := cmp.Or(s.findings[r.command], new(finding))
+	f := cmp.Or(s.findings[r.command], &finding{dialect: &s.dialect})
 	s.findings[r.command] = f
-	c, _ := aichat.LookupCommand(r.command)
-	result := schema.Of(c.Result)
-	f.judged = f.judged || result.Field("rows") == nil || len(r.data.get("rows").list()) > 0
+	c := commandNamed(r.command)
+	f.judged = f.judged || c.List == nil || len(r.data.get("rows").list()) > 0
 	switch {
-	case !r.ok():
+	case !r.ok(), len(r.data) > 0 && !jx.Valid(r.data), r.code() != "":
 		f.add("%v", r)
-	case len(r.data) > 0 && !jx.Valid(r.data), r.code() != "":
-		f.add("%v", r)
-	case len(result.Fields) > 0:
-		shape{f, &s.dialect}.check("the reply", r.data, result)
+	case c.Reply != nil:
+		f.check("the reply", r.data, schema.Of(c.Result))
 	}
-}
-
-// A shape compares JSON with the SDK's declarations, and notes the dialect as it
-// goes. It is stricter than the SDK's decoder, which also reads quoted numbers,
-// milliseconds and the like.
-type shape struct {
-	*finding
-	dialect *Dialect
 }
 
 // forms has the contract's form for each kind of value. Blocks have checks of their own.
@@ -170,24 +154,27 @@ var forms = map[schema.Kind]struct {
 	schema.Record:  {"an object", func(v value) bool { return v.is(jx.Object) }},
 }
 
-func (s shape) check(place string, v value, t *schema.Type) {
+// check compares JSON with the SDK's declaration, and notes the dialect as it goes.
+// It is stricter than the SDK's decoder, which also reads quoted numbers,
+// milliseconds and the like.
+func (f *finding) check(place string, v value, t *schema.Type) {
 	if form, ok := forms[t.Kind]; ok && !form.fits(v) {
-		s.add("%s is %v, not %s", place, v, form.name)
+		f.add("%s is %v, not %s", place, v, form.name)
 		return
 	}
 	switch t.Kind {
 	case schema.Flag:
-		noteDialect(&s.dialect.Flags, v.is(jx.Bool), "true/false", "1/0")
+		noteDialect(&f.dialect.Flags, v.is(jx.Bool), "true/false", "1/0")
 	case schema.List:
 		for _, element := range v.list() {
-			s.check("an element of "+place, element, t.Elem)
+			f.check("an element of "+place, element, t.Elem)
 		}
 	case schema.Record:
-		s.checkFields(place, v, t)
+		f.checkFields(place, v, t)
 	}
 }
 
-func (s shape) checkFields(place string, v value, t *schema.Type) {
+func (f *finding) checkFields(place string, v value, t *schema.Type) {
 	var missing []string
 	members := maps.Collect(v.members())
 	for _, field := range t.Fields {
@@ -198,16 +185,16 @@ func (s shape) checkFields(place string, v value, t *schema.Type) {
 			}
 		case field.Name == "rows" && field.Type.Kind == schema.List && member.is(jx.Array):
 			if rows := member.list(); len(rows) > 0 {
-				noteDialect(&s.dialect.Rows, rows[0].is(jx.Array), "arrays", "objects")
+				noteDialect(&f.dialect.Rows, rows[0].is(jx.Array), "arrays", "objects")
 			}
 			for _, row := range v.rows() {
-				s.check("a row", row, field.Type.Elem)
+				f.check("a row", row, field.Type.Elem)
 			}
 		default:
-			s.check(fmt.Sprintf("%q", field.Name), member, field.Type)
+			f.check(fmt.Sprintf("%q", field.Name), member, field.Type)
 		}
 	}
 	if len(missing) > 0 {
-		s.add("%s has no %s; its keys are %s", place, strings.Join(missing, ", "), v.keys())
+		f.add("%s has no %s; its keys are %s", place, strings.Join(missing, ", "), v.keys())
 	}
 }

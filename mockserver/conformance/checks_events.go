@@ -137,14 +137,13 @@ var eventChecks = []check{
 		name: "tcp/events", grade: Documented,
 		rule:    "A run's events come on the connection that asked, with no subscription.",
 		meaning: meaningNoFeed, fix: fixPolling,
-		run: func(s *session) { s.needTCP(); s.checkDelivery() },
+		run: (*session).checkDelivery,
 	},
 	{
 		name: "tcp/ping-identifies", grade: Assumed,
 		rule:    "A connection that has sent only AIPing gets the events of its account's runs.",
 		meaning: "After a reconnect, a stream has no progress events. Its answer still comes, by polling.", fix: fixPolling,
 		run: func(s *session) {
-			s.needTCP()
 			a := s.answersWithEvents()[0]
 			skipUnless(a.who == s.client && a.idle != nil && !a.idle.ended(), "no second connection")
 			expect(len(a.idle.eventsOf(a)) > 0, "no event on such a connection")
@@ -154,7 +153,7 @@ var eventChecks = []check{
 		name: "ws/events", grade: Assumed, after: "ws/account-switch",
 		rule:    "The module's events come on the platform's WebSocket too.",
 		meaning: meaningNoFeed, fix: "Use TCP. A customer's token also needs rest.Options.Login (--login).",
-		run: func(s *session) { s.needSocket(); s.checkDelivery() },
+		run: (*session).checkDelivery,
 	},
 	{
 		name: "events/envelope", grade: Documented,
@@ -361,7 +360,6 @@ var eventChecks = []check{
 // tie a connection to its first token or to its latest, so each run must be heard
 // there to its end.
 func (s *session) checkSharedConnection() {
-	s.needTCP()
 	manager := s.manager()
 	s.events(is(eventCompleted), "no ai.run.completed came on the users' own connections")
 

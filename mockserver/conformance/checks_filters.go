@@ -1,27 +1,28 @@
 package conformance
 
 import (
-	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/aichat/aichat"
 )
 
 // pageSize is what the SDK asks for by default.
 const pageSize = 200
 
+// firstPage returns the data of a request for a list's first page.
+func firstPage(command string) value {
+	if slices.Contains(commandNamed(command).List, "offset") {
+		return jsonf(`{"limit":?,"offset":0}`, pageSize)
+	}
+	return none
+}
+
 // page reads a list's first page, as the manager if the list is for managers.
 func (s *session) page(command string) value {
-	data := none
-	if command == conversations.list || strings.HasSuffix(command, "ByFilter") {
-		data = jsonf(`{"limit":?,"offset":0}`, pageSize)
-	}
-	return s.call(s.caller(command), command, data)
+	return s.call(s.caller(command), command, firstPage(command))
 }
 
 func (s *session) caller(command string) *identity {
-	if c, _ := aichat.LookupCommand(command); c.ManagerOnly {
+	if commandNamed(command).ManagerOnly {
 		return s.manager()
 	}
 	return s.client
@@ -31,14 +32,14 @@ func (s *session) caller(command string) *identity {
 type listing struct {
 	s              *session
 	command, field string
-	page           value
 	rows           []value
 	firstValue     value // the first row's field
+	absentValue    value // a value that no row has
 }
 
 func (s *session) listing(command, field string) *listing {
-	l := &listing{s: s, command: command, field: field, page: s.page(command)}
-	l.rows = nonEmpty(l.page.rows(), "the list is empty")
+	l := &listing{s: s, command: command, field: field, absentValue: s.absentValue(field)}
+	l.rows = nonEmpty(s.page(command).rows(), "the list is empty")
 	l.firstValue = l.rows[0].get(field)
 	skipUnless(!empty(l.firstValue), "a row had no %q", field)
 	return l
@@ -74,7 +75,7 @@ func (l *listing) fetch(data value) value {
 }
 
 func (l *listing) filtered(clause string, terms value) value {
-	return l.fetch(jsonf(`{"limit":?,"offset":0,?:?}`, pageSize, clause, terms))
+	return l.fetch(firstPage(l.command).with(clause, terms))
 }
 
 // selects sends a filter. Every row that comes must pass the test, and the first row
@@ -96,46 +97,43 @@ func (l *listing) term(template string, args ...any) value {
 
 func (l *listing) isFirstValue(cell value) bool    { return cell.equal(l.firstValue) }
 func (l *listing) isNotFirstValue(cell value) bool { return !cell.equal(l.firstValue) }
+func anything(value) bool                          { return true }
 func nothing(value) bool                           { return false }
 
-// unknown returns a value that fits the field, and that no row has.
-func (l *listing) unknown() string {
-	if l.field == "day" {
-		return "1999-01-01"
+// absentValue returns a value that fits a field, and that no row has.
+func (s *session) absentValue(field string) value {
+	if field == "day" {
+		return value(`"1999-01-01"`)
 	}
-	return l.s.absentID("none_")
+	return jsonf("?", s.absentID("none_"))
 }
 
-// number returns the first row's value. It also returns a function that turns a test
-// of a difference from that value into a test of a cell.
-func (l *listing) number() (int64, func(func(int64) bool) func(value) bool) {
-	firstValue, ok := l.firstValue.integer()
-	skipUnless(ok && l.firstValue.isTime(), "a row's %q is not a whole number of the expected size", l.field)
-	return firstValue, func(test func(int64) bool) func(value) bool {
-		return func(cell value) bool { n, _ := cell.integer(); return test(n - firstValue) }
-	}
+// firstNumber returns the first row's value, for a filter that compares.
+func (l *listing) firstNumber() int64 {
+	first, _ := l.firstValue.integer()
+	skipUnless(l.firstValue.isTime(), "a row's %q is not a whole number of the expected size", l.field)
+	return first
 }
 
 func (l *listing) checkComparisons() {
-	firstValue, by := l.number()
-	for _, op := range []struct {
-		sign string
-		test func(int64) bool
-	}{
-		{">", func(d int64) bool { return d > 0 }}, {">=", func(d int64) bool { return d >= 0 }},
-		{"<", func(d int64) bool { return d < 0 }}, {"<=", func(d int64) bool { return d <= 0 }},
-		{"!=", func(d int64) bool { return d != 0 }},
-	} {
-		l.selects(fmt.Sprintf("%s %s", l.field, op.sign), "where", l.term("?,?", op.sign, firstValue), by(op.test))
+	first := l.firstNumber()
+	for _, sign := range []string{">", ">=", "<", "<=", "!="} {
+		l.selects(l.field+" "+sign, "where", l.term("?,?", sign, first), func(cell value) bool {
+			n, _ := cell.integer()
+			return map[string]bool{">": n > first, ">=": n >= first, "<": n < first, "<=": n <= first, "!=": n != first}[sign]
+		})
 	}
 }
 
 // checkRange tries a range that ends on the first row's value, one that starts on it,
 // and one beside it.
 func (l *listing) checkRange(clause string, inside bool) {
-	firstValue, by := l.number()
-	for _, r := range [][2]int64{{-1, 0}, {0, 1}, {1, 2}} {
-		l.selects(clause, clause, l.term("[?,?]", firstValue+r[0], firstValue+r[1]), by(func(d int64) bool { return (r[0] <= d && d <= r[1]) == inside }))
+	first := l.firstNumber()
+	for _, from := range []int64{first - 1, first, first + 1} {
+		l.selects(clause, clause, l.term("[?,?]", from, from+1), func(cell value) bool {
+			n, _ := cell.integer()
+			return (n == from || n == from+1) == inside
+		})
 	}
 }
 
@@ -180,39 +178,36 @@ var filterChecks = []check{
 		run: func(s *session) {
 			judgeEach(byID, func(from source) {
 				l := s.listing(from.command, from.field)
-				l.selects("where", "where", l.term(`"=",?`, l.unknown()), nothing)
+				l.selects("where", "where", l.term(`"=",?`, l.absentValue), nothing)
 				l.selects("where", "where", l.term(`"=",?`, l.firstValue), l.isFirstValue)
 			})
 		},
 	},
 	clauseCheck("and", "filter/where", `The terms of "where" must all hold.`, byID, func(l *listing) {
-		for _, values := range [][2]value{{l.firstValue, jsonf("?", l.unknown())}, {jsonf("?", l.unknown()), l.firstValue}} {
+		for _, values := range [][2]value{{l.firstValue, l.absentValue}, {l.absentValue, l.firstValue}} {
 			l.selects("two terms", "where", jsonf(`[[?,"=",?],[?,"=",?]]`, l.field, values[0], l.field, values[1]), nothing)
 		}
 	}),
 	clauseCheck("comparisons", "filter/where", `"where" takes >, >=, <, <= and !=.`, byNumber, (*listing).checkComparisons),
-	clauseCheck("time", "filter/comparisons", "A time in a filter is unix seconds.", byTime, func(l *listing) {
-		skipUnless(!l.s.differing["filter/where"], "filter/where differs")
-		l.checkComparisons()
-	}),
+	clauseCheck("time", "filter/comparisons filter/where", "A time in a filter is unix seconds.", byTime, (*listing).checkComparisons),
 	clauseCheck("like", "filter/where", `"where" takes like, with % for any text.`, byID, func(l *listing) {
 		id := l.firstValue.text()
 		skipUnless(len(id) > 1, "a row's id is not text")
 		// In SQL an underscore is a wildcard too, so other rows may match.
-		l.selects("like", "where", l.term(`"like",?`, id[:len(id)-1]+"%"), func(value) bool { return true })
+		l.selects("like", "where", l.term(`"like",?`, id[:len(id)-1]+"%"), anything)
 		l.selects("like", "where", l.term(`"like",?`, "%"+l.s.nonce+"%"), nothing)
 	}),
 	clauseCheck("whereNot", "", `"whereNot":[[field,value]] is honoured.`, byID, func(l *listing) {
 		l.selects("whereNot", "whereNot", l.term("?", l.firstValue), l.isNotFirstValue)
-		l.selects("whereNot", "whereNot", l.term("?", l.unknown()), func(value) bool { return true })
+		l.selects("whereNot", "whereNot", l.term("?", l.absentValue), anything)
 	}),
 	clauseCheck("whereIn", "", `"whereIn":[[field,[values]]] is honoured.`, byID, func(l *listing) {
-		l.selects("whereIn", "whereIn", l.term("[?]", l.unknown()), nothing)
-		l.selects("whereIn", "whereIn", l.term("[?,?]", l.unknown(), l.firstValue), l.isFirstValue)
+		l.selects("whereIn", "whereIn", l.term("[?]", l.absentValue), nothing)
+		l.selects("whereIn", "whereIn", l.term("[?,?]", l.absentValue, l.firstValue), l.isFirstValue)
 	}),
 	clauseCheck("whereNotIn", "", `"whereNotIn":[[field,[values]]] is honoured.`, byID, func(l *listing) {
-		l.selects("whereNotIn", "whereNotIn", l.term("[?,?]", l.unknown(), l.firstValue), l.isNotFirstValue)
-		l.selects("whereNotIn", "whereNotIn", l.term("[?]", l.unknown()), func(value) bool { return true })
+		l.selects("whereNotIn", "whereNotIn", l.term("[?,?]", l.absentValue, l.firstValue), l.isNotFirstValue)
+		l.selects("whereNotIn", "whereNotIn", l.term("[?]", l.absentValue), anything)
 	}),
 	clauseCheck("whereBetween", "", `"whereBetween":[[field,[from,to]]] is honoured, with both ends.`, byNumber, func(l *listing) {
 		l.checkRange("whereBetween", true)

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/go-faster/jx"
+
+	"github.com/aichat/aichat/internal/spelling"
 )
 
 func rowWith(rows []value, field string, want value) value {
@@ -39,10 +41,10 @@ func (s *session) updateOneField(r *record) (field string, to, updated value) {
 	return field, to, s.change(r, field, to)
 }
 
-// expectAmong checks that a field of every row has one of some values.
-func expectAmong(rows []value, field string, allowed ...string) {
+// expectWords checks that a field of every row has one of the words of a vocabulary.
+func expectWords(rows []value, field, vocabulary string) {
 	for _, cell := range nonEmpty(slices.DeleteFunc(column(rows, field), value.missing), "no row had a "+field) {
-		expect(slices.Contains(allowed, cell.text()), "the %s %s", field, cell.name())
+		expect(slices.Contains(spelling.Vocabularies[vocabulary], cell.text()), "the %s %s", field, cell.name())
 	}
 }
 
@@ -90,7 +92,7 @@ var managerChecks = []check{
 		rule:    `An agent's or a tool's "audience" is client or manager.`,
 		meaning: "AudienceClient and AudienceManager do not match.", fix: fixReply,
 		run: func(s *session) {
-			judgeEach([]string{agents.list, "MngGetAITools"}, func(command string) { expectAmong(s.page(command).rows(), "audience", "client", "manager") })
+			judgeEach([]string{agents.list, "MngGetAITools"}, func(command string) { expectWords(s.page(command).rows(), "audience", "Audience") })
 		},
 	},
 	{
@@ -144,7 +146,7 @@ var managerChecks = []check{
 		rule:    `A notification's "state" is pending, approved, rejected, sent or failed.`,
 		meaning: "NotificationPending and its like do not match, so a filter by state finds nothing.", fix: "Filter by the server's own word. " + fixReply,
 		run: func(s *session) {
-			expectAmong(s.page("MngGetAINotificationsByFilter").rows(), "state", "pending", "approved", "rejected", "sent", "failed")
+			expectWords(s.page("MngGetAINotificationsByFilter").rows(), "state", "NotificationState")
 		},
 	},
 	{
@@ -163,11 +165,10 @@ var managerChecks = []check{
 		},
 	},
 	{
-		name: "audit/tool-calls", grade: Assumed,
+		name: "audit/tool-calls", grade: Assumed, after: "blocks/from-tools",
 		rule:    "A manager can read a client's run, with a tool call for each of its blocks.",
 		meaning: "RunDetails.ToolCalls is incomplete.", fix: fixReply,
 		run: func(s *session) {
-			skipUnless(!s.differing["blocks/from-tools"], "blocks/from-tools differs")
 			manager := s.manager()
 			b := nonEmpty(filter(s.blocks(), func(b block) bool { return b.answer.who == s.client && b.answer.runID != "" && b.source != "" }), "the client got no block")[0]
 			calls := s.call(manager, "MngGetAIRunDetails", jsonf(`{"runId":?}`, b.answer.runID)).get("toolCalls")

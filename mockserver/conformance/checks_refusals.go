@@ -4,7 +4,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/aichat/aichat"
 )
@@ -64,7 +63,7 @@ var refusalChecks = []check{
 				data := none
 				if c.Name == "MngGetAIRunDetails" {
 					data = jsonf(`{"runId":?}`, s.absentID("run_"))
-				} else if strings.HasSuffix(c.Name, "ByFilter") {
+				} else if commandNamed(c.Name).Filtered {
 					data = value(`{"limit":1,"offset":0}`)
 				}
 				r := s.try(s.client, c.Name, data)

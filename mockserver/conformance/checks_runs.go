@@ -8,6 +8,7 @@ import (
 	"github.com/go-faster/jx"
 
 	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/internal/spelling"
 )
 
 var runChecks = []check{
@@ -47,8 +48,7 @@ var runChecks = []check{
 			s.answers()
 			catchVerdict(func() { s.busyRun() }) // for a cancelled run
 			for _, state := range nonEmpty(filter(s.states, func(v value) bool { return !v.missing() }), `no run had a "state"`) {
-				known := aichat.RunState(state.text())
-				expect(known.Finished() || known == aichat.RunQueued || known == aichat.RunRunning, "the state %s", state.name())
+				expect(slices.Contains(spelling.Vocabularies["RunState"], state.text()), "the state %s", state.name())
 			}
 		},
 	},
@@ -248,11 +248,10 @@ var chatChecks = []check{
 		},
 	},
 	{
-		name: "history/paging", grade: Assumed, after: "history/limit",
+		name: "history/paging", grade: Assumed, after: "history/limit history/order",
 		rule:    `The first page is the newest, "hasMore" says that there are older ones, and "beforeMessageId" gets them.`,
 		meaning: "AllMessages stops early or fails.", fix: fixRequest,
 		run: func(s *session) {
-			skipUnless(!s.differing["history/order"], "history/order differs")
 			a, messages := s.answeredConversation()
 			skipUnless(len(messages) > 1, "no conversation has two messages")
 			newest, older := messages[len(messages)-1], messages[len(messages)-2]

@@ -22,7 +22,6 @@ var tcpChecks = []check{
 		rule:    `With no handshake, a request that ends in \r\n brings a frame that ends in \r\n.`,
 		meaning: "Every call times out.", fix: "Check the port, and tls:// against tcp://. " + fixTransport,
 		run: func(s *session) {
-			s.needTCP()
 			if s.firstPing.err != nil && (s.client.connection == nil || s.client.connection.snapshot().frames == 0) {
 				s.stopRun("no whole frame: %s", describeFailure(s.firstPing.err))
 			}
@@ -33,7 +32,6 @@ var tcpChecks = []check{
 		rule:    `{command, extID, data} is answered by {extID, status, data}, with our extID of 12 characters.`,
 		meaning: "Every call times out or fails.", fix: fixTransport,
 		run: func(s *session) {
-			s.needTCP()
 			switch {
 			case s.firstPing.err != nil:
 				s.stopRun("no frame with our extID; the nearest was %v", s.client.connection.snapshot().unmatched)
@@ -46,7 +44,7 @@ var tcpChecks = []check{
 		name: "tcp/token", grade: Platform,
 		rule:    `The token is taken from "__token", beside "command".`,
 		meaning: "Every call fails with ErrUnauthorized.", fix: "Check that the token is current. If it is: " + fixTransport,
-		run: func(s *session) { s.needTCP(); s.checkTokens() },
+		run: (*session).checkTokens,
 	},
 	{
 		name: "tcp/bare-newline", grade: Platform,
@@ -71,7 +69,6 @@ var tcpChecks = []check{
 
 // checkRoundTrip uses a new connection, because the server may close it.
 func (s *session) checkRoundTrip(requests ...request) {
-	s.needTCP()
 	s.needServer()
 	c, err := s.dialTCP(s.ctx)
 	if err != nil {
@@ -138,7 +135,7 @@ var restChecks = []check{
 		name: "rest/authorization", grade: Platform,
 		rule:    "The token is taken from the Authorization header, with no scheme unless one was configured.",
 		meaning: "Every call fails with ErrUnauthorized.", fix: "Check that the token is current, or set rest.Options.AuthScheme (--auth-scheme).",
-		run: func(s *session) { s.needREST(); s.checkTokens() },
+		run: (*session).checkTokens,
 	},
 	{
 		name: "rest/no-envelope", grade: Platform,
@@ -146,7 +143,6 @@ var restChecks = []check{
 		meaning: "Every call fails with ErrUnexpectedReply.",
 		fix:     "A profile (conform --learn) unwraps the data. If the status is in the body too, that takes middleware.",
 		run: func(s *session) {
-			s.needREST()
 			if r := s.sendHarmless(s.client); r.data.get("data").is(jx.Object) {
 				s.stopRun("%v", r)
 			}
@@ -157,7 +153,6 @@ var restChecks = []check{
 		rule:    `A command with nothing to return answers {"data":"OK"}.`,
 		meaning: `Nothing, unless the reply has an "error" or is not JSON: a deletion then fails with ErrUnexpectedReply.`, fix: fixReply,
 		run: func(s *session) {
-			s.needREST()
 			reply := s.remove(s.newRecord(conversations))
 			expect(reply.str("data") == "OK", "%v", reply)
 		},
@@ -181,7 +176,6 @@ var socketChecks = []check{
 		rule:    "The WebSocket opens, with no token in its URL or headers.",
 		meaning: meaningNoFeed, fix: "Check rest.Options.EventsURL (--events-url), or leave it out.",
 		run: func(s *session) {
-			s.needSocket()
 			if v := catchVerdict(func() { s.client.socket() }); v != nil {
 				differ("%s", v.text)
 			}
@@ -192,7 +186,6 @@ var socketChecks = []check{
 		rule:    `{"authorization":token} is answered with "success":true, or not at all.`,
 		meaning: meaningNoFeed, fix: "Use a token that the platform's client socket takes, or TCP.",
 		run: func(s *session) {
-			s.needSocket()
 			answer := s.client.socket().snapshot().authorization
 			expect(answer != nil || !s.client.socket().ended(), "the socket closed without a word")
 			noteDialect(&s.dialect.WebSocket, answer != nil, "acknowledged", "silent")
@@ -204,7 +197,6 @@ var socketChecks = []check{
 		rule:    "account.switch is not refused.",
 		meaning: meaningNoFeed, fix: "Set rest.Options.Login (--login) to an account of the token's.",
 		run: func(s *session) {
-			s.needSocket()
 			answer := s.client.socket().snapshot().switched
 			expect(!answer.get("success").isOff(), "a refusal, with the error %s", answer.get("error").name())
 		},
@@ -215,7 +207,6 @@ var socketChecks = []check{
 		meaning: "The first question waits a second, and a quiet socket is taken for dead and dialled again.",
 		fix:     "Lower rest.Options.FeedWait, and raise Keepalive.PingAfter.",
 		run: func(s *session) {
-			s.needSocket()
 			expect(s.client.socket().snapshot().pongs > 0, "no pong within %v", eventWait)
 		},
 	},
@@ -224,7 +215,6 @@ var socketChecks = []check{
 		rule:    `A server that acknowledges tokens answers a bad one with "success":false and an "error".`,
 		meaning: "OnState cannot say that a token was refused. Answers come by polling.", fix: fixPolling,
 		run: func(s *session) {
-			s.needSocket()
 			skipUnless(s.client.socket().snapshot().authorization != nil, "the WebSocket acknowledges no token")
 			c := s.openSocket(authorization(s.absentID("invalid-")))
 			defer c.close()
@@ -244,7 +234,6 @@ var closingChecks = []check{
 		rule:    "Every frame that is not blank is one JSON value.",
 		meaning: "Such frames are skipped, and counted in Conn.Stats. A call whose reply is one times out.", fix: fixTransport,
 		run: func(s *session) {
-			s.needTCP()
 			for _, c := range s.connections {
 				expect(c.snapshot().malformed == 0, "a frame that is not JSON")
 			}
@@ -298,7 +287,6 @@ func statusOfCode(name, code string, status int, meaning string) check {
 }
 
 func (s *session) checkRoutes(documented bool) {
-	s.needREST()
 	var missing []string
 	sent := filter(aichat.Commands(), func(c aichat.Command) bool {
 		_, sent := s.routes[c.Name]

@@ -16,17 +16,9 @@ const (
 	listOffers = "AIGetAgents"
 )
 
-// firstPage returns the data of a request for a list's first page.
-func firstPage(c *spelling.Command) value {
-	if slices.Contains(c.List, "offset") {
-		return jsonf(`{"limit":?,"offset":0}`, pageSize)
-	}
-	return none
-}
-
 // readList adds a list's first page to the evidence, and returns its rows.
 func (l *learner) readList(command string) []value {
-	return l.observeList(must(l.find(l.caller(command), command, firstPage(commandNamed(command)), accepted)).reply)
+	return l.observeList(must(l.find(l.caller(command), command, firstPage(command), accepted)).reply)
 }
 
 // readEverything sends each read that needs no id.
@@ -136,7 +128,7 @@ func (l *learner) changeConversation() {
 		others := t.with("archived", value("false"))
 		return t.data.contains(r.recordID) && others.ok() && !others.data.contains(r.recordID)
 	}
-	l.learnField(l.client, r.list, firstPage(commandNamed(r.list)), "archived", value("true"), "it selects the archived conversations", selects)
+	l.learnField(l.client, r.list, firstPage(r.list), "archived", value("true"), "it selects the archived conversations", selects)
 }
 
 // chooseAgent creates a conversation with an agent that the client is offered.
@@ -168,7 +160,7 @@ func (l *learner) chooseAgent() {
 
 // rateAnswers votes one of our answers up and another down.
 func (l *learner) rateAnswers() {
-	const command = "AIFeedbackAdd"
+	const command, list = "AIFeedbackAdd", "MngGetAIFeedbackByFilter"
 	rated := filter(l.turns, func(t *turn) bool { return t.question != nil && t.answerID != "" })
 	for i, rating := range []aichat.Rating{aichat.RatingUp, aichat.RatingDown} {
 		skipUnless(i < len(rated), "there is no answer of ours to rate")
@@ -183,8 +175,7 @@ func (l *learner) rateAnswers() {
 		}
 		l.know(mentions(comment), known, "Feedback")
 		catchVerdict(func() {
-			filter := jsonf(`{"limit":?,"offset":0}`, pageSize)
-			if l.sendKnown(l.manager(), "MngGetAIFeedbackByFilter", filter).data.contains(comment) {
+			if l.sendKnown(l.manager(), list, firstPage(list)).data.contains(comment) {
 				t.prove(sentEvidence, "comment")
 			}
 		})

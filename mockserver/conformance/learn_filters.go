@@ -72,11 +72,8 @@ func (l *learner) learnFilter(c *spelling.Command, rows []value) {
 	}
 	skipUnless(key != nil, "no field could be filtered by")
 
-	// Each of these must leave out the rows that have the value, and the last two any other.
-	unknown := jsonf("?", l.absentID("none_"))
-	if key.field.Name == "day" {
-		unknown = value(`"1999-01-01"`)
-	}
+	// Each of these clauses must leave out the rows that have the value.
+	unknown := l.absentValue(key.field.Name)
 	for _, clause := range []struct {
 		name    string
 		operand value
@@ -87,7 +84,7 @@ func (l *learner) learnFilter(c *spelling.Command, rows []value) {
 		{"whereIn", jsonf("[?]", unknown)},
 		{"whereBetween", jsonf("[?,?]", unknown, unknown)},
 	} {
-		l.learnField(l.manager(), c.Name, firstPage(c), clause.name, jsonf("[[?,?]]", key.name, clause.operand), "it leaves out the rows that it should",
+		l.learnField(l.manager(), c.Name, firstPage(c.Name), clause.name, jsonf("[[?,?]]", key.name, clause.operand), "it leaves out the rows that it should",
 			func(t *trial) bool { return !slices.ContainsFunc(l.rows(t.reply), key.matches) })
 	}
 	var reverses func(*trial) bool

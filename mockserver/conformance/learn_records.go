@@ -144,7 +144,7 @@ func (l *learner) update(r *record, field string, to value, evidence string, eff
 		after, command := l.current(r, t.reply)
 		if command == r.update && len(l.replySite(command).samples) == 0 {
 			// The reply must be understood before it can be checked. The field may or may not have changed.
-			l.observe(t.reply, facts{field: {holds: func(value) bool { return true }}})
+			l.observe(t.reply, facts{field: {holds: anything}})
 		}
 		l.requireDisabled(r, command, after)
 		return effect(t, after)

@@ -115,7 +115,7 @@ func (s *session) try(who *identity, command string, data value) reply {
 
 // exchange sends one request. Every command goes through it.
 func (s *session) exchange(who *identity, command string, data value) reply {
-	c, _ := aichat.LookupCommand(command)
+	c := commandNamed(command)
 	ctx := s.ctx
 	if c.Route.Method != http.MethodGet {
 		s.requireOwnRecords(command, data)
