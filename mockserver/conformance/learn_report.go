@@ -283,18 +283,9 @@ func (l *Learned) WriteText(w io.Writer) error {
 		}
 		gaps = append(gaps, line)
 	}
-	for _, section := range []struct {
-		heading string
-		lines   []string
-	}{
-		{"Not learned, so left as it was", gaps},
-		{`Missing routes, which cannot be learned: add them under "routes" and learn again`, l.MissingRoutes},
-		{"Left on the server, to delete by hand", l.Leftovers},
-	} {
-		if len(section.lines) > 0 {
-			fmt.Fprintf(&b, "\n%s\n  %s\n", section.heading, strings.Join(section.lines, "\n  "))
-		}
-	}
+	writeSection(&b, "Not learned, so left as it was", gaps)
+	writeSection(&b, `Missing routes, which cannot be learned: add them under "routes" and learn again`, l.MissingRoutes)
+	writeSection(&b, leftoversHeading, l.Leftovers)
 	if l.Profile != nil {
 		fmt.Fprintf(&b, "\n%d differences learned, %d gaps, %d routes missing.\n", len(l.Differences), len(l.Gaps), len(l.MissingRoutes))
 	}

@@ -98,13 +98,8 @@ type Report struct {
 }
 
 // With returns the results that have an outcome.
-func (r *Report) With(outcome Outcome) (results []Result) {
-	for _, result := range r.Results {
-		if result.Outcome == outcome {
-			results = append(results, result)
-		}
-	}
-	return results
+func (r *Report) With(outcome Outcome) []Result {
+	return filter(r.Results, func(result Result) bool { return result.Outcome == outcome })
 }
 
 // OK reports whether the run finished, no check differs and nothing was left behind.
@@ -124,20 +119,18 @@ func (r *Report) WriteText(w io.Writer) error {
 		tokens = "a client's and a manager's token"
 	}
 	fmt.Fprintf(&b, "Checked over %s, %s, with %s.\n\nDialect\n", r.Transport, mode, tokens)
-	for _, connection := range [][2]string{
+	for _, line := range [][2]string{
 		{"sequence counts", r.Dialect.Sequence}, {"first sequence", r.Dialect.FirstSequence},
 		{"unfinished content", r.Dialect.UnfinishedContent}, {"rows", r.Dialect.Rows}, {"flags", r.Dialect.Flags},
 		{"WebSocket", r.Dialect.WebSocket}, {"account.switch", r.Dialect.AccountSwitch},
 	} {
-		fmt.Fprintf(&b, "  %-20s%s\n", connection[0], cmp.Or(connection[1], "not seen"))
+		fmt.Fprintf(&b, "  %-20s%s\n", line[0], cmp.Or(line[1], "not seen"))
 	}
-	r.writeSkipped(&b)
+	writeSection(&b, "Skipped", r.skipReasons())
 	for _, result := range r.With(Differs) {
 		fmt.Fprintf(&b, "\n%v\n", result)
 	}
-	if len(r.Leftovers) > 0 {
-		fmt.Fprintf(&b, "\nLeft on the server, to delete by hand\n  %s\n", strings.Join(r.Leftovers, "\n  "))
-	}
+	writeSection(&b, leftoversHeading, r.Leftovers)
 	fmt.Fprintf(&b, "\n%d hold, %d differ, %d skipped.\n", len(r.With(Holds)), len(r.With(Differs)), len(r.With(Skipped)))
 	if len(r.With(Differs)) > 0 {
 		b.WriteString("[M] is documented for the module, [P] is the platform's practice, [A] is assumed.\n")
@@ -146,8 +139,8 @@ func (r *Report) WriteText(w io.Writer) error {
 	return err
 }
 
-// writeSkipped gives each reason once, with the checks' names if they are few.
-func (r *Report) writeSkipped(b *strings.Builder) {
+// skipReasons gives each reason once, with the checks' names if they are few.
+func (r *Report) skipReasons() (lines []string) {
 	var reasons []string
 	names := map[string][]string{}
 	for _, result := range r.With(Skipped) {
@@ -156,14 +149,21 @@ func (r *Report) writeSkipped(b *strings.Builder) {
 		}
 		names[result.Reason] = append(names[result.Reason], result.Name)
 	}
-	if len(reasons) > 0 {
-		b.WriteString("\nSkipped\n")
-	}
 	for _, reason := range reasons {
 		which := strings.Join(names[reason], ", ")
 		if n := len(names[reason]); n > 3 {
 			which = fmt.Sprint(n, " checks")
 		}
-		fmt.Fprintf(b, "  %s: %s\n", which, reason)
+		lines = append(lines, which+": "+reason)
+	}
+	return lines
+}
+
+const leftoversHeading = "Left on the server, to delete by hand"
+
+// writeSection writes nothing if there are no lines.
+func writeSection(b *strings.Builder, heading string, lines []string) {
+	if len(lines) > 0 {
+		fmt.Fprintf(b, "\n%s\n  %s\n", heading, strings.Join(lines, "\n  "))
 	}
 }
