@@ -54,7 +54,7 @@ func (c *compiler) request(command *Command, fromServer bool) *mapping {
 		case moves[i].noFrom || moves[i].noTo:
 			c.failf(jsontext.Pointer("/commands/"+command.Name), "another field has taken the place of %q in the request, so name that one too", place.Field)
 		case place.Part == Request:
-			moves[i].words = c.requestWords(place, command.Request[i].Words, fromServer)
+			moves[i].words = c.requestDictionary(wordPlaces(place, command.Request[i].Words), fromServer)
 		case slices.Contains(Clauses, place.Field):
 			moves[i].terms = c.filter(command, place.Field != "orderBy", fromServer)
 		}
@@ -75,7 +75,7 @@ func (c *compiler) filter(command *Command, hasOperands, fromServer bool) *filte
 		if fromServer {
 			name = c.file.Spelling(place)
 		}
-		if words := c.requestWords(place, field.Words, fromServer); words != nil && hasOperands {
+		if words := c.requestDictionary(wordPlaces(place, field.Words), fromServer); words != nil && hasOperands {
 			f.words[name] = words
 		}
 	}
@@ -196,10 +196,6 @@ func (c *compiler) requestDictionary(places []Place, fromServer bool) dictionary
 		}
 	}
 	return d
-}
-
-func (c *compiler) requestWords(field Place, vocabulary string, fromServer bool) dictionary {
-	return c.requestDictionary(wordPlaces(field, vocabulary), fromServer)
 }
 
 var placeholderPattern = regexp.MustCompile(`\{[^{}]*\}?|\}`)

@@ -1,5 +1,5 @@
 // Package spelling reads a profile, and translates JSON between the SDK's names
-// and a server's. Package profile is its public face. The mock uses it in the
+// and a server's. Package profile is its public API. The mock uses it in the
 // opposite direction, and conformance writes profiles with it.
 package spelling
 

@@ -39,12 +39,12 @@ func (f *File) With(found map[Place]string) File {
 	return out
 }
 
-// A level returns the wider place that a finding speaks for, if there is one.
+// A level returns the more general place at which a finding may be stored, if there is one.
 type level func(place Place, spelling string) (Place, bool)
 
-// atTop takes a word that differs anywhere, since our own words are still read as they
-// are. It takes a part of a list only if it was seen both on the chat's lists and on
-// the manager's, which servers may well spell differently.
+// atTop generalizes to the top of the file. A word goes there if it differs anywhere,
+// since our own words are still read as they are. A part of a list goes there only if
+// it was seen both on the chat's lists and on the manager's, which may well differ.
 func atTop(found map[Place]string) level {
 	return func(place Place, spelling string) (Place, bool) {
 		top := Place{Part: place.Part, Field: place.Field}
@@ -61,8 +61,9 @@ func atTop(found map[Place]string) level {
 	}
 }
 
-// atRecord leaves out a wrapper and what lies outside it, which belong to one
-// reply. A nested record has no command of its own, so its finding goes first.
+// atRecord generalizes from a command to its record. A wrapper and the fields outside
+// it belong to one reply, so they stay with the command. A finding for the nested
+// record wins over the commands', because the record's entry is its only place.
 func atRecord(found map[Place]string) level {
 	return func(place Place, spelling string) (Place, bool) {
 		record := Place{Record: place.Record, Part: place.Part, Field: place.Field}
@@ -89,7 +90,7 @@ func commonest(found map[Place]string, widen level) map[Place]string {
 	return winners
 }
 
-// set makes the file spell a place so, with an entry at the place's own level if it needs one.
+// set gives a place a spelling. It writes an entry only if the place would not inherit that spelling.
 func (f *File) set(p Place, spelling string) {
 	if f.Spelling(p) != spelling {
 		f.write(p, "")
@@ -145,7 +146,7 @@ func store[M ~map[string]V, V any](m *M, key string, value V) {
 	}
 }
 
-// foldIntoFields says once what the reply, the request and the filter all say.
+// foldIntoFields moves a spelling that the reply, the request and the filter share into Fields.
 func (e *Entry) foldIntoFields(places []Place) {
 	for field, spelling := range e.Reply {
 		differs := func(p Place) bool { return p.Field == field && p.Part != List && (*e.names(p.Part))[field] != spelling }

@@ -12,7 +12,7 @@ import (
 )
 
 // A Profile is a file that has been checked and made ready for use. It never
-// changes, so it is safe for concurrent use. The zero value differs in nothing.
+// changes, so it is safe for concurrent use. The zero value translates nothing.
 type Profile struct {
 	file           File
 	routes         map[string]aichat.Route // with the server's names in their placeholders
@@ -25,7 +25,7 @@ type Translator struct {
 	refusal, event    *mapping
 }
 
-// OrNone returns p, or for nil a profile that differs in nothing. Other packages
+// OrNone returns p, or for nil a profile that translates nothing. Other packages
 // convert a *profile.Profile to call it.
 func (p *Profile) OrNone() *Profile { return cmp.Or(p, new(Profile)) }
 

@@ -250,7 +250,7 @@ type busyRun struct {
 	cancelled                    value
 }
 
-func (s *session) disturbRun() *busyRun {
+func (s *session) makeBusyRun() *busyRun {
 	s.needWrite()
 	c := &busyRun{answer: s.ask(s.client, clientQuestions[0])}
 	c.secondQuestion = s.send(s.client, newQuestion(c.conversationID, clientQuestions[1]))

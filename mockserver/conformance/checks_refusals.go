@@ -99,7 +99,7 @@ var refusalChecks = []check{
 		meaning: "A client is offered an agent that it cannot use, or should not.", fix: fixReply,
 		run: func(s *session) {
 			barred := filter(s.page(agents.list).rows(), func(row value) bool { return row.str("audience") == "manager" || row.get("enabled").isOff() })
-			offered := s.call(s.client, "AIGetAgents", none).rows()
+			offered := s.page(listOffers).rows()
 			for _, agent := range nonEmpty(barred, "every agent is for clients") {
 				expect(rowWith(offered, "agentId", agent.get("agentId")) == nil, "such an agent in the client's list")
 			}

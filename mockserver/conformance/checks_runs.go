@@ -269,8 +269,8 @@ var chatChecks = []check{
 		rule:    `A stored answer has its run's blocks in "metadata", under "blocks".`,
 		meaning: "Tables and charts are lost, or change, when a page is reloaded.", fix: fixBlocks,
 		run: func(s *session) {
-			drawn := filter(withMessage(s.answers()), func(a *answer) bool { return len(a.run.get("blocks").list()) > 0 })
-			for _, a := range nonEmpty(drawn, "no run had blocks") {
+			withBlocks := filter(withMessage(s.answers()), func(a *answer) bool { return len(a.run.get("blocks").list()) > 0 })
+			for _, a := range nonEmpty(withBlocks, "no run had blocks") {
 				metadata := a.message.get("metadata")
 				expect(!metadata.get("blocks").missing(), `no blocks; "metadata" is %v`, metadata)
 				expect(metadata.get("blocks").equal(a.run.get("blocks")), "other blocks than the run's")

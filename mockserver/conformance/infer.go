@@ -93,7 +93,7 @@ func (s *site) paths() []string {
 	return slices.Sorted(maps.Keys(paths))
 }
 
-// analyze finds the wrapper, and the fields whose values give them away. If the
+// analyze finds the wrapper, and the fields that their values identify. If the
 // values leave several paths, the field's name may still choose among them.
 func (s *site) analyze(base *spelling.File) {
 	paths := s.paths()
@@ -117,7 +117,7 @@ func (s *site) analyze(base *spelling.File) {
 	maps.DeleteFunc(s.proven, func(_ string, c clue) bool { return users[c.spelling] > 1 })
 }
 
-// allows reports whether nothing that was seen speaks against a field being at a path.
+// allows reports whether all the samples are consistent with a field being at a path.
 func (s *site) allows(field spelling.Field, path string) bool {
 	if path == "" && field.Record == nil && s.place.Part != spelling.List || isMisleading(field, path) {
 		return false

@@ -56,10 +56,9 @@ type learner struct {
 	proven   map[spelling.Place]clue
 	accepted map[spelling.Place]string // names in requests that worked, though they may have been ignored
 	strict   map[string]bool           // by command: it refuses a field that it does not know
-	// settings has the evidence for an auth scheme or a GET's body that differs from the one given.
-	settings map[string]clue
-	problems map[string]string // by command: why it has never worked, or "" once it has
-	bodyOK   bool              // a GET with a body has worked
+	settings []Difference              // an auth scheme or a GET's body that differs from the one given
+	problems map[string]string         // by command: why it has never worked, or "" once it has
+	bodyOK   bool                      // a GET with a body has worked
 
 	sawBusy bool // a conversation has refused a question because it had a run
 
@@ -70,7 +69,7 @@ func newLearner(ctx context.Context, config Config) (*learner, error) {
 	l := &learner{
 		base:   (*spelling.Profile)(config.Profile).OrNone().File(),
 		proven: map[spelling.Place]clue{}, accepted: map[spelling.Place]string{}, strict: map[string]bool{},
-		settings: map[string]clue{}, problems: map[string]string{},
+		problems: map[string]string{},
 	}
 	l.base.AuthScheme = cmp.Or(config.AuthScheme, l.base.AuthScheme)
 	routes := spelling.Names{}
@@ -111,7 +110,7 @@ func (l *learner) signIn() (err error) {
 		}
 		if other, second, works := l.tryOtherScheme(); works {
 			r, l.AuthScheme, l.base.AuthScheme = second, other, other
-			l.settings["authScheme"] = clue{other, "the token is taken only this way"}
+			l.settings = append(l.settings, Difference{"REST", "authScheme", cmp.Or(other, "none"), "the token is taken only this way"})
 			for _, who := range l.identities() {
 				who.do = l.newIdentity(who.name, other, who.token, who.login).do
 			}

@@ -139,7 +139,7 @@ func (l *learner) chooseAgent() {
 	agent := l.read(listOffers, offers[len(offers)-1], "agentId")
 	skipUnless(agent != nil, "an agent's id was not found")
 
-	// The agent may be the default one, so its coming back proves nothing. A
+	// The agent may be the default one, so seeing it in the reply proves nothing. A
 	// refusal of an agent that does not exist shows that the field is read.
 	plan := record{kind: conversations, who: l.client, mark: l.newMark()}
 	var made *record
@@ -170,7 +170,7 @@ func (l *learner) rateAnswers() {
 		l.observe(t.reply, nil)
 		t.proveIfStrict()
 		known := facts{
-			"messageId": equalToText(rated[i].answerID, sentEvidence), "runId": equalToText(rated[i].runID, "it has the id of our run"),
+			"messageId": equalToText(rated[i].answerID, sentEvidence), "runId": equalToText(rated[i].runID, ourRunEvidence),
 			"comment": equalToText(comment, sentEvidence), "rating": equalTo(jsonf("?", rating), sentEvidence),
 		}
 		l.know(mentions(comment), known, "Feedback")
@@ -189,11 +189,11 @@ func (l *learner) searchKnowledge() {
 		return t.ok() && !t.data.equal(l.send(l.client, command, none, nil).data)
 	}))
 	t.prove("the reply is different without it", "query")
-	if rows := l.observeList(t.reply); len(rows) > 1 {
-		l.learnField(l.client, command, data, "limit", value("1"), "it limits the page", func(t *trial) bool { return len(l.rows(t.reply)) == 1 })
-	} else {
-		l.learnField(l.client, command, data, "limit", value("1"), "", nil)
+	var limits func(*trial) bool // it can be seen only if there are several hits
+	if len(l.observeList(t.reply)) > 1 {
+		limits = func(t *trial) bool { return len(l.rows(t.reply)) == 1 }
 	}
+	l.learnField(l.client, command, data, "limit", value("1"), "it limits the page", limits)
 }
 
 // longestSharedText returns the longest sentence that a run and one of the messages both have.

@@ -101,7 +101,7 @@ func (l *learner) requireDisabled(r *record, command string, object value) {
 	}
 }
 
-// remember makes the values that a record was given evidence, now and wherever it turns up.
+// remember stores the values that were written to a record, as facts for every reply that shows it.
 func (l *learner) remember(r *record, t *trial) {
 	if r.entity == nil {
 		is := func(object value) bool { return l.isMarked(r, r.list, object) }
@@ -231,24 +231,20 @@ func (l *learner) deleteRecord(r *record) {
 	})
 }
 
-// deleteIfPresent deletes a record, even if its id is not known yet.
+// deleteIfPresent deletes a record. If the reply to its creation never came, or
+// could not be read, it first looks for the record by its mark.
 func (l *learner) deleteIfPresent(r *record) {
 	if r.recordID == "" && !r.gone {
-		l.claimLost(r)
+		row := l.findMarked(r)
+		if row == nil {
+			_, complete := l.listAll(r.who, r.kind)
+			r.gone = complete && !r.last.ok() // it was never made
+			return
+		}
+		r.recordID = l.read(r.list, row, r.id).scalar()
+		l.own(r.id, r.recordID)
 	}
 	if r.recordID != "" {
 		l.deleteRecord(r)
 	}
-}
-
-// claimLost looks for a record whose reply never came, or could not be read.
-func (l *learner) claimLost(r *record) {
-	row := l.findMarked(r)
-	if row == nil {
-		_, complete := l.listAll(r.who, r.kind)
-		r.gone = complete && !r.last.ok()
-		return
-	}
-	r.recordID = l.read(r.list, row, r.id).scalar()
-	l.own(r.id, r.recordID)
 }

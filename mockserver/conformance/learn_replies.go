@@ -82,12 +82,12 @@ func (l *learner) listSite(command string) *site {
 
 // resolved returns what is known so far about a site's fields.
 func (l *learner) resolved(s *site) map[string]clue {
-	siblings := filter(l.sites, func(other *site) bool {
-		return other != s && other.place.Part == s.place.Part && (s.place.Part == spelling.List || other.place.Record == s.place.Record)
-	})
 	if len(s.samples) == 0 {
 		return nil
 	}
+	siblings := filter(l.sites, func(other *site) bool {
+		return other != s && other.place.Part == s.place.Part && (s.place.Part == spelling.List || other.place.Record == s.place.Record)
+	})
 	return s.resolve(siblings, l.base)
 }
 
@@ -149,11 +149,8 @@ func (l *learner) observeNested(outer *site, field spelling.Field) {
 // maxSampledRows is how many of other people's rows are examined in one page.
 const maxSampledRows = 20
 
-// observeList adds a list's first page to the evidence, and returns its rows.
+// observeList adds an accepted reply with a list's first page to the evidence, and returns its rows.
 func (l *learner) observeList(r reply) []value {
-	if !r.ok() {
-		return nil
-	}
 	list, record := l.listSite(r.command), l.replySite(r.command)
 	known := facts{}
 	if paths := l.arraysOfRecords(record, r.data); len(paths) > 0 {

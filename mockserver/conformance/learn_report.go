@@ -133,10 +133,8 @@ func describePlace(p spelling.Place) string {
 }
 
 // differences lists a spelling once for its record, with the most direct evidence.
-func (l *learner) differences(clues map[spelling.Place]clue) (list []Difference) {
-	for _, name := range slices.Sorted(maps.Keys(l.settings)) {
-		list = append(list, Difference{"REST", name, cmp.Or(l.settings[name].spelling, "none"), l.settings[name].evidence})
-	}
+func (l *learner) differences(clues map[spelling.Place]clue) []Difference {
+	list := slices.Clone(l.settings)
 	for _, place := range slices.SortedFunc(maps.Keys(clues), comparePlaces) {
 		d := Difference{describePlace(place), place.Ours(), clues[place].spelling, clues[place].evidence}
 		if d.Theirs == d.Ours {

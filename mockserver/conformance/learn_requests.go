@@ -130,7 +130,7 @@ func (l *learner) spellings(command string, data value) (all []spelling.Names) {
 			add(likely, []string{field}, style)
 		}
 	}
-	// Those in one style are also tried with one field in a form that is not a matter of style.
+	// Each uniform spelling is also tried with one field under another name, such as "id" for "agentId".
 	for _, field := range open {
 		declared := spelling.Field{Name: field}
 		if i := slices.IndexFunc(subject.Fields, func(f spelling.Field) bool { return f.Name == field }); i >= 0 {
@@ -222,7 +222,7 @@ func (l *learner) find(who *identity, command string, data value, works func(*tr
 		l.getBody = ""
 	} else {
 		l.base.GetBody = other
-		l.settings["getBody"] = clue{other, command + " works only this way"}
+		l.settings = append(l.settings, Difference{"REST", "getBody", other, command + " works only this way"})
 	}
 	return t
 }
@@ -260,8 +260,8 @@ func must(t *trial) *trial {
 
 func accepted(t *trial) bool { return t.ok() }
 
-// learnField adds a field to a request that works, and proves the spelling that
-// has the effect. If effect is nil, only a strict server can prove it.
+// learnField adds a field to a request that works, and proves the spelling for which
+// effect reports true. If effect is nil, only a strict server can prove it.
 func (l *learner) learnField(who *identity, command string, data value, field string, to value, evidence string, effect func(*trial) bool) *trial {
 	if effect == nil {
 		evidence, effect = strictEvidence, (*trial).isStrict

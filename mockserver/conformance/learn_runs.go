@@ -62,7 +62,7 @@ func (l *learner) ask(conversationID, text string) *turn {
 	return t
 }
 
-// isQuestion goes by the text and the id, because an answer may quote the one or refer to the other.
+// isQuestion needs both the question's text and its id, because an answer may contain either.
 func (t *turn) isQuestion(message value) bool {
 	isAnswer := t.text != "" && mentions(t.text)(message)
 	return !isAnswer && mentions(t.question.str("content"))(message) && (t.questionID == "" || mentions(t.questionID)(message))
@@ -107,9 +107,10 @@ func (l *learner) askQuestions() {
 	catchVerdict(func() { l.cancelAnswer(first.conversationID) })
 }
 
-// await reads runs until they are over, which the state cannot yet tell us. A run
-// is over when its final event comes. Without events, it is over when it seems so
-// and its conversation accepts another question, since it has one run at a time.
+// await reads runs until they are over. It cannot go by their state, whose words are
+// not known yet. A run is over when its final event comes. Without events, it is over
+// when seemsOver says so and its conversation, which has one run at a time, accepts
+// another question.
 func (l *learner) await(turns []*turn, seemsOver func(*turn) bool) {
 	deadline := time.Now().Add(l.AnswerTimeout)
 	for wait := 10 * time.Millisecond; time.Now().Before(deadline); wait = min(wait*3/2, time.Second) {

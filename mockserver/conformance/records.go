@@ -93,7 +93,7 @@ func (s *session) newTemplate() *record {
 
 // newAgent creates an agent that is disabled, and not for clients.
 func (s *session) newAgent(template *record) *record {
-	model := nonEmpty(s.call(s.manager(), "MngGetAIModels", none).rows(), "the server lists no model")[0].str("modelId")
+	model := nonEmpty(s.page("MngGetAIModels").rows(), "the server lists no model")[0].str("modelId")
 	mark := s.newMark()
 	sent := jsonf(`{"name":?,"description":"A test","audience":"manager","modelId":?,"templateId":?,"enabled":false}`, mark, model, template.recordID)
 	return s.create(&record{kind: agents, who: s.manager(), mark: mark, sent: sent})

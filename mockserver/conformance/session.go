@@ -88,7 +88,7 @@ func newSession(ctx context.Context, config Config) (s *session, err error) {
 	s.AuthScheme, s.getBody = cmp.Or(s.AuthScheme, s.Profile.AuthScheme()), s.Profile.GetBody()
 	s.MaxBlocks, s.MaxBlockRows = cmp.Or(s.MaxBlocks, 3), cmp.Or(s.MaxBlockRows, 50)
 	s.Timeout, s.AnswerTimeout = cmp.Or(s.Timeout, 10*time.Second), cmp.Or(s.AnswerTimeout, 3*time.Minute)
-	s.asked, s.stored, s.busyRun = sync.OnceValue(s.askAll), sync.OnceValue(s.readStored), sync.OnceValue(s.disturbRun)
+	s.asked, s.stored, s.busyRun = sync.OnceValue(s.askAll), sync.OnceValue(s.readStored), sync.OnceValue(s.makeBusyRun)
 	switch {
 	case min(s.MaxBlocks, s.MaxBlockRows) < 0 || min(s.Timeout, s.AnswerTimeout) < 0:
 		return nil, errors.New("a limit or a timeout is negative")
@@ -210,7 +210,7 @@ func (r redacted) Unwrap() error { return r.error }
 // redact takes out the tokens, which may look like names.
 func (s *session) redact(text string) string {
 	for _, who := range s.identities() {
-		text = regexp.MustCompile("(?i)"+regexp.QuoteMeta(strings.ToValidUTF8(who.token, ""))).ReplaceAllLiteralString(text, hidden)
+		text = regexp.MustCompile("(?i)"+regexp.QuoteMeta(who.token)).ReplaceAllLiteralString(text, hidden)
 	}
 	return text
 }

@@ -41,7 +41,7 @@ func (v value) missing() bool { return len(v) == 0 || v.is(jx.Null) }
 func (v value) members() iter.Seq2[string, value] {
 	return func(yield func(string, value) bool) {
 		for key, member := range jsonread.Members(v) {
-			if !yield(string(key), bytes.TrimSpace(member)) {
+			if !yield(string(key), member) {
 				return
 			}
 		}
