@@ -49,7 +49,7 @@ var reviewRequests = map[string]string{
 
 func (s *session) checkCommand(command string) {
 	if f := s.findings[command]; f == nil || !f.judged {
-		// Sending the command may skip the check after the reply has been examined, as a refusal does.
+		// A skip counts only if no reply came. A refusal skips too, but it is in the findings.
 		if skipped := catchSkip(func() { s.exercise(command) }); skipped != nil {
 			skipUnless(s.findings[command] != nil, "%s", skipped.text)
 		}

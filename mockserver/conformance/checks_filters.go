@@ -157,6 +157,14 @@ func (l *listing) checkOffset() {
 	expect(len(rows) > 0 && rows[0].get(l.field).equal(l.rows[1].get(l.field)), "not the second row first for an offset of 1, from %s", l.command)
 }
 
+// sortsBefore compares numbers by size, and any other values as text, ignoring case.
+func sortsBefore(a, b value) bool {
+	if n, ok := numbers([]value{a, b}); ok {
+		return n[0].LessThan(n[1])
+	}
+	return strings.ToLower(a.scalar()) < strings.ToLower(b.scalar())
+}
+
 const (
 	meaningUnfiltered = "A list has rows that were not asked for, or lacks some. A loop that acts on each row acts on the wrong ones."
 	fixFilter         = "Test each row in the program. If the server takes plain fields, send them with aichat.WithField."
@@ -222,11 +230,10 @@ var filterChecks = []check{
 		run: func(s *session) {
 			s.onFirst(byID[:3], func(l *listing) {
 				l.needTwo()
-				first := func(direction string) string {
-					rows := nonEmpty(l.filtered("orderBy", l.term("?", direction)).rows(), "the list changed meanwhile")
-					return strings.ToLower(rows[0].get(l.field).scalar())
+				first := func(direction string) value {
+					return nonEmpty(l.filtered("orderBy", l.term("?", direction)).rows(), "the list changed meanwhile")[0].get(l.field)
 				}
-				expect(first("asc") < first("desc"), "an ascending list that does not start below a descending one, from %s", l.command)
+				expect(sortsBefore(first("asc"), first("desc")), "an ascending list that does not start below a descending one, from %s", l.command)
 			})
 		},
 	},

@@ -3,6 +3,7 @@ package conformance_test
 import (
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"fmt"
 	"runtime/debug"
 	"slices"
@@ -312,5 +313,27 @@ func TestAWriteMayAnswerWithATableOfOneRow(t *testing.T) {
 		clear(o)
 		o["structure"], o["rows"] = []string{"templateId", "name", "body", "version"}, []any{row}
 	}))
+	assert.True(t, report.OK(), report.With(conformance.Differs))
+}
+
+func TestNumericIDsAreOrderedAsNumbers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var ids []string
+		r := start(t, readOnly, replies(listAgents, in("rows", func(o object) { o["agentId"] = 9 + slices.Index(ids, o["agentId"].(string)) })))
+		for _, agent := range r.server.Snapshot().Agents {
+			ids = append(ids, agent.ID)
+		}
+		slices.Sort(ids)
+		assert.Equal(t, conformance.Holds, result(t, r.run(t), "filter/orderBy").Outcome)
+	})
+}
+
+// indented makes a server write its replies with white space between the tokens.
+var indented = onReply("", func(_ mockserver.Request, reply *aichat.Reply) {
+	reply.Data, _ = json.MarshalIndent(reply.Data, "", " ")
+})
+
+func TestWhiteSpaceInRepliesIsNoDifference(t *testing.T) {
+	report := check(t, over("rest"), indented)
 	assert.True(t, report.OK(), report.With(conformance.Differs))
 }

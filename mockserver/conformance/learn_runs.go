@@ -92,8 +92,7 @@ func (l *learner) askQuestions() {
 	})
 	l.await(turns, func(t *turn) bool {
 		t.history = l.readHistory(t.conversationID)
-		looksFailed := containsAny(strings.ToLower(string(t.reads[len(t.reads)-1].data)), `:"failed"`, `:"error"`)
-		return len(messagesIn(t.history.data)) > 1 || !t.history.ok() || looksFailed
+		return len(messagesIn(t.history.data)) > 1 || !t.history.ok() || t.reads[len(t.reads)-1].data.has(saysFailed)
 	})
 	turns = filter(turns, func(t *turn) bool { return t.over })
 	for _, t := range turns {
@@ -105,6 +104,10 @@ func (l *learner) askQuestions() {
 	first := nonEmpty(turns, "no run ended in time")[0]
 	catchVerdict(func() { l.repeatQuestion(first) })
 	catchVerdict(func() { l.cancelAnswer(first.conversationID) })
+}
+
+func saysFailed(v value) bool {
+	return strings.EqualFold(v.text(), "failed") || strings.EqualFold(v.text(), "error")
 }
 
 // await reads runs until they are over. It cannot go by their state, whose words are

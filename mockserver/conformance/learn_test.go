@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -388,4 +389,15 @@ func TestASpellingThatIsOnlyIgnoredIsNotLearned(t *testing.T) {
 			assert.Equal(t, before, r.records())
 		})
 	}
+}
+
+func TestAFailedRunIsRecognizedInIndentedJSON(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, over("rest"), script(mockserver.Script{ErrorCode: "AI_MODEL_DOWN", Count: mockserver.Always}),
+			replies(getRun, rename("runId", "id")), indented)
+		r.config.AnswerTimeout = time.Minute
+		began := time.Now()
+		assert.Contains(t, storedForm(t, r.learn(t).Profile), `"runId":"id"`)
+		assert.Less(t, time.Since(began), r.config.AnswerTimeout, "it waited for a run that was over")
+	})
 }
