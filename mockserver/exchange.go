@@ -4,13 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"net/http"
-	"net/url"
+	"sync"
 
 	"github.com/aichat/aichat/internal/spelling"
 	"github.com/aichat/aichat/mockserver/internal/fault"
 	"github.com/aichat/aichat/mockserver/internal/listener"
 	"github.com/aichat/aichat/mockserver/internal/module"
-	"github.com/aichat/aichat/mockserver/internal/query"
 )
 
 // This file joins the listeners to the module. Every request, reply and event
@@ -20,27 +19,26 @@ func (s *Server) listenerConfig() (listener.Config, error) {
 	o := &s.options
 	translation := translation{(*spelling.Profile)(o.Profile).OrNone()}
 	routes, err := listener.Routes(translation.routes(o.Routes))
+	control := sync.OnceValue(s.controlHandler) // most servers never need it
 	config := listener.Config{
 		Routes:       routes,
 		AuthScheme:   cmp.Or(o.AuthScheme, o.Profile.AuthScheme()),
-		QueryToJSON:  queryToJSON,
+		GetBody:      o.Profile.GetBody(),
 		Serve:        s.receive,
 		RewriteEvent: o.Hooks.Event,
 
 		TCPAddr: o.TCPAddr, HTTPAddr: o.HTTPAddr, InMemory: o.InMemory, AllowedOrigins: o.AllowedOrigins,
 		RequestBytes: o.Limits.RequestBytes, BacklogBytes: o.Limits.BacklogBytes,
-		Control: func(w http.ResponseWriter, r *http.Request) { s.control().ServeHTTP(w, r) },
+		Control: func(w http.ResponseWriter, r *http.Request) { control().ServeHTTP(w, r) },
 		State:   func() *listener.State { return &s.current.Load().State },
 	}
 	if o.Profile != nil {
-		translation.apply(&config)
+		config.Serve = translation.serve(s.receive)
+	}
+	if translation.Server().ChangesEvents() {
+		config.RewriteEvent = translation.rewriteEvent(o.Hooks.Event)
 	}
 	return config, err
-}
-
-// queryToJSON gives each value the type of the command's field of that name.
-func queryToJSON(command string, values url.Values) ([]byte, error) {
-	return query.Decode(values, module.ParamsOf(command))
 }
 
 var errQueueFull = module.Refuse(http.StatusTooManyRequests, "too many requests are waiting")

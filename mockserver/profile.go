@@ -5,11 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"net/http"
-	"net/url"
-	"reflect"
 	"strings"
-
-	"github.com/go-faster/jx"
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/internal/jsonread"
@@ -22,18 +18,6 @@ import (
 // A translation makes the mock speak as a profile's server does. It sits next to
 // the listeners, so the module, hooks, faults and the log all use the SDK's names.
 type translation struct{ *spelling.Profile }
-
-func (t translation) apply(config *listener.Config) {
-	config.GetBody = t.File().GetBody
-	config.Serve = t.serve(config.Serve)
-	// A query's values can be given their types only once their names are ours.
-	config.QueryToJSON = func(_ string, values url.Values) ([]byte, error) {
-		return query.Decode(values, reflect.TypeFor[struct{}]())
-	}
-	if t.Server().ChangesEvents() {
-		config.RewriteEvent = t.rewriteEvent(config.RewriteEvent)
-	}
-}
 
 // routes returns the profile's routes, and the overrides, with the server's names in their placeholders.
 func (t translation) routes(overrides map[string]aichat.Route) map[string]aichat.Route {
@@ -50,8 +34,9 @@ type serveFunc = func(listener.Request, func(*listener.Response))
 func (t translation) serve(next serveFunc) serveFunc {
 	return func(in listener.Request, reply func(*listener.Response)) {
 		in.Data = t.Server().Request(in.Command, in.Data)
-		if in.Transport == listener.REST {
-			in.Data = typeQueryValues(in.Command, in.Data)
+		// What a query had under the server's names can be given its type only now.
+		if c, _ := aichat.LookupCommand(in.Command); in.Transport == listener.REST && c.Route.Method == http.MethodGet {
+			in.Data = query.Typed(in.Data, module.ParamsOf(in.Command))
 		}
 		next(in, func(out *listener.Response) {
 			if out.Reply.Status == http.StatusBadRequest {
@@ -61,34 +46,6 @@ func (t translation) serve(next serveFunc) serveFunc {
 			reply(out)
 		})
 	}
-}
-
-// typeQueryValues turns the strings that a query has for a read's numbers and flags into those.
-func typeQueryValues(command string, data []byte) []byte {
-	if c, _ := aichat.LookupCommand(command); c.Route.Method != http.MethodGet || !jx.Valid(data) || jx.DecodeBytes(data).Next() != jx.Object {
-		return data
-	}
-	return mapMembers(data, func(name string, value []byte) []byte {
-		if jx.DecodeBytes(value).Next() != jx.String {
-			return value
-		}
-		typed, _ := query.Decode(url.Values{name: {jsonread.Unquote(value)}}, module.ParamsOf(command))
-		if member := jsonread.Member(typed, name); member != nil {
-			return member
-		}
-		return value
-	})
-}
-
-func mapMembers(object []byte, change func(name string, value []byte) []byte) []byte {
-	var e jx.Encoder
-	e.ObjStart()
-	for name, value := range jsonread.Members(object) {
-		e.FieldStart(string(name))
-		e.Raw(change(string(name), value))
-	}
-	e.ObjEnd()
-	return e.Bytes()
 }
 
 // respellMessage makes a refusal name a request's fields as the caller must spell them.
@@ -116,16 +73,10 @@ func (t translation) rewriteEvent(hook rewriteFunc) rewriteFunc {
 			frames = hook(frame)
 		}
 		for i, frame := range frames {
-			kind := jsonread.Member(frame, "type")
-			if kind == nil || bytes.Equal(kind, []byte(`"ai.run.delta"`)) {
-				continue
+			kind, data := jsonread.Unquote(jsonread.Member(frame, "type")), jsonread.Member(frame, "data")
+			if kind != "" && kind != module.EventDelta {
+				frames[i] = bytes.Replace(frame, data, t.Server().Event(data), 1)
 			}
-			frames[i] = mapMembers(frame, func(name string, value []byte) []byte {
-				if name == "data" {
-					return t.Server().Event(value)
-				}
-				return value
-			})
 		}
 		return frames
 	}

@@ -15,7 +15,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"net/http"
 	"sync"
 	"sync/atomic"
 
@@ -37,7 +36,6 @@ type Server struct {
 	ids        module.IDSource
 	current    atomic.Pointer[generation]
 	listeners  *listener.Group
-	control    func() http.Handler
 	lastHandle atomic.Int64 // the number of the control API's latest script or fault
 
 	ctx   context.Context // ends at Close
@@ -114,7 +112,6 @@ func New(options Options) (*Server, error) {
 	}
 	s.ctx, s.end = context.WithCancel(context.Background())
 	s.current.Store(s.newGeneration())
-	s.control = sync.OnceValue(s.controlHandler)
 	s.listeners = listener.New(s.ctx, config, &s.tasks)
 	if err := s.Restart(); err != nil {
 		s.Close()

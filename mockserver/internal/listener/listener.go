@@ -11,7 +11,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -46,8 +45,6 @@ type Config struct {
 	State   func() *State
 	// Serve must call reply exactly once, and may do so after it has returned.
 	Serve func(r Request, reply func(*Response))
-	// QueryToJSON turns a command's query and path parameters into a JSON object.
-	QueryToJSON func(command string, values url.Values) ([]byte, error)
 	// RewriteEvent, if set, returns the frames to send in place of an event's.
 	RewriteEvent func(frame json.RawMessage) []json.RawMessage
 }

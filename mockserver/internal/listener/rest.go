@@ -19,6 +19,7 @@ import (
 	"github.com/aichat/aichat/internal/codec"
 	"github.com/aichat/aichat/internal/spelling"
 	"github.com/aichat/aichat/mockserver/internal/module"
+	"github.com/aichat/aichat/mockserver/internal/query"
 )
 
 // route sends an HTTP request to control, the WebSocket or a command. An unknown
@@ -144,7 +145,7 @@ func (g *Group) requestData(w http.ResponseWriter, r *http.Request, command stri
 		return body, nil
 	}
 	maps.Copy(values, fields)
-	data, err := g.QueryToJSON(command, values)
+	data, err := query.Decode(values, module.ParamsOf(command))
 	if err != nil || len(body) == 0 {
 		return data, err
 	}

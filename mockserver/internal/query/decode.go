@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-faster/jx"
 
+	"github.com/aichat/aichat/internal/jsonread"
 	"github.com/aichat/aichat/internal/schema"
 )
 
@@ -24,8 +25,7 @@ type node struct {
 }
 
 // Decode turns parameters such as where[0][1]=x into the JSON of a request of
-// type t. A value that does not fit its field, or has none, stays a string, for
-// the request's own decoding to refuse.
+// type t. [Typed] says which values do not stay strings.
 func Decode(values url.Values, t reflect.Type) ([]byte, error) {
 	root := &node{children: map[string]*node{}}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
@@ -37,8 +37,10 @@ func Decode(values url.Values, t reflect.Type) ([]byte, error) {
 		}
 	}
 	var e jx.Encoder
-	err := root.write(&e, t, "")
-	return e.Bytes(), err
+	if err := root.writeObject(&e); err != nil {
+		return nil, err
+	}
+	return Typed(e.Bytes(), t), nil
 }
 
 func (n *node) insert(key, text string) error {
@@ -69,34 +71,24 @@ func (n *node) insert(key, text string) error {
 	return nil
 }
 
-// untyped is the type of what has no field of its own.
-var untyped = reflect.TypeFor[[]byte]()
-
-func (n *node) write(e *jx.Encoder, t reflect.Type, name string) error {
-	isUntyped := t.ConvertibleTo(untyped) && t.Kind() == reflect.Slice
-	switch {
-	case n.children == nil && isUntyped:
+// write makes a list of children that have only numbers for names.
+func (n *node) write(e *jx.Encoder, name string) error {
+	if n.children == nil {
 		e.Str(n.text)
-	case n.children == nil:
-		writeValue(e, t.Kind(), n.text)
-	case isUntyped && n.children["0"] != nil:
-		return n.writeList(e, untyped, name)
-	case !isUntyped && t.Kind() == reflect.Slice:
-		return n.writeList(e, t.Elem(), name)
-	default:
-		return n.writeObject(e, t)
+		return nil
 	}
-	return nil
-}
-
-func (n *node) writeList(e *jx.Encoder, element reflect.Type, name string) error {
+	for key := range n.children {
+		if strings.Trim(key, "0123456789") != "" {
+			return n.writeObject(e)
+		}
+	}
 	e.ArrStart()
 	for i := range len(n.children) {
 		child := n.children[strconv.Itoa(i)]
 		if child == nil {
 			return fmt.Errorf("parameter %.80q has no index %d: indexes count from 0, without gaps", name, i)
 		}
-		if err := child.write(e, element, name); err != nil {
+		if err := child.write(e, name); err != nil {
 			return err
 		}
 	}
@@ -104,15 +96,11 @@ func (n *node) writeList(e *jx.Encoder, element reflect.Type, name string) error
 	return nil
 }
 
-func (n *node) writeObject(e *jx.Encoder, t reflect.Type) error {
+func (n *node) writeObject(e *jx.Encoder) error {
 	e.ObjStart()
 	for _, key := range slices.Sorted(maps.Keys(n.children)) {
-		member := untyped
-		if f := schema.Of(t).Field(key); f != nil {
-			member = f.Type.Go
-		}
 		e.FieldStart(key)
-		if err := n.children[key].write(e, member, key); err != nil {
+		if err := n.children[key].write(e, key); err != nil {
 			return err
 		}
 	}
@@ -120,18 +108,32 @@ func (n *node) writeObject(e *jx.Encoder, t reflect.Type) error {
 	return nil
 }
 
-func writeValue(e *jx.Encoder, kind reflect.Kind, text string) {
-	number, err := strconv.ParseInt(text, 10, 64)
-	switch {
-	case kind == reflect.String:
-		e.Str(text)
-	case text == "":
-		e.Null()
-	case kind == reflect.Bool && (text == "true" || text == "false"):
-		e.Bool(text == "true")
-	case err == nil:
-		e.Int64(number)
-	default:
-		e.Str(text)
+// Typed turns the strings in a request of type t into numbers and flags, where
+// their fields call for that. A value that does not fit its field, or has none,
+// stays a string, for the request's own decoding to refuse.
+func Typed(request []byte, t reflect.Type) []byte {
+	if !jx.Valid(request) || jx.DecodeBytes(request).Next() != jx.Object {
+		return request
 	}
+	var e jx.Encoder
+	e.ObjStart()
+	for name, value := range jsonread.Members(request) {
+		e.FieldStart(string(name))
+		field, text := schema.Of(t).Field(string(name)), jsonread.Unquote(value)
+		number, err := strconv.ParseInt(text, 10, 64)
+		switch {
+		case field == nil || field.Type.Kind == schema.String:
+			e.Raw(value)
+		case string(value) == `""`:
+			e.Null()
+		case field.Type.Kind == schema.Flag && (text == "true" || text == "false"):
+			e.Bool(text == "true")
+		case err == nil:
+			e.Int64(number)
+		default:
+			e.Raw(value)
+		}
+	}
+	e.ObjEnd()
+	return e.Bytes()
 }
