@@ -3,13 +3,14 @@ package mockserver
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/mockserver/internal/fault"
@@ -75,7 +76,7 @@ type Fault struct {
 	// After makes Fail, Cut or Silence take effect once the command has been carried
 	// out, or the event sent. Without it, neither happens.
 	After bool          `json:"after,omitzero"`
-	Delay time.Duration `json:"-"`
+	Delay time.Duration `json:"delay,omitzero"`
 	// Frames is how many quotes Noise sends; 0 means 20.
 	Frames int `json:"frames,omitzero"`
 
@@ -83,31 +84,20 @@ type Fault struct {
 	Status     int           `json:"status,omitzero"`
 	Code       string        `json:"code,omitzero"`
 	Message    string        `json:"message,omitzero"`
-	RetryAfter time.Duration `json:"-"`             // a header, so only over REST
-	Body       string        `json:"body,omitzero"` // in place of the JSON, as a proxy's error page is
+	RetryAfter time.Duration `json:"retryAfter,omitzero"` // a header, so only over REST
+	Body       string        `json:"body,omitzero"`       // in place of the JSON, as a proxy's error page is
 }
 
 // plainFault is a Fault without its methods.
 type plainFault Fault
 
-type storedFault struct {
-	plainFault
-	Delay      duration `json:"delay,omitzero"`
-	RetryAfter duration `json:"retryAfter,omitzero"`
-}
-
 // MarshalJSON writes the fault with its durations as strings.
-func (f Fault) MarshalJSON() ([]byte, error) {
-	return json.Marshal(storedFault{plainFault(f), duration(f.Delay), duration(f.RetryAfter)})
-}
+func (f Fault) MarshalJSON() ([]byte, error) { return json.Marshal(plainFault(f), storedJSON) }
 
 // UnmarshalJSON reads a fault, and refuses a field that it does not know.
 func (f *Fault) UnmarshalJSON(data []byte) error {
-	var stored storedFault
-	err := module.DecodeStrictly(data, &stored)
-	*f = Fault(stored.plainFault)
-	f.Delay, f.RetryAfter = time.Duration(stored.Delay), time.Duration(stored.RetryAfter)
-	return err
+	*f = Fault{}
+	return module.DecodeStrictly(data, (*plainFault)(f), storedJSON)
 }
 
 func (f *Fault) is(actions ...Action) bool { return slices.Contains(actions, f.Action) }
@@ -206,7 +196,7 @@ func (f *Fault) compile() *fault.Fault {
 		})
 		reply.RetryAfter = f.RetryAfter
 		if f.Body != "" {
-			reply.Data, _ = json.Marshal(f.Body) // over TCP, the page is a JSON string
+			reply.Data, _ = json.Marshal(f.Body, module.Lenient) // over TCP, the page is a JSON string
 		}
 		effect.Failure = &fault.Failure{Reply: reply, Page: f.Body}
 	}

@@ -266,3 +266,17 @@ func TestStoredScriptsAndFaultsOpenWhole(t *testing.T) {
 		s.AddFault(fault)
 	}
 }
+
+func TestDurationsAreStoredAsStrings(t *testing.T) {
+	const stored = `{"action":"fail","after":true,"delay":"250ms","retryAfter":"2s"}`
+	want := Fault{Action: Fail, After: true, Delay: 250 * time.Millisecond, RetryAfter: 2 * time.Second}
+	assert.JSONEq(t, stored, string(ok(json.Marshal(want))))
+	assert.JSONEq(t, `{"latency":"80ms"}`, string(ok(json.Marshal(Speed{Latency: 80 * time.Millisecond}))))
+
+	var got Fault
+	require.NoError(t, json.Unmarshal([]byte(stored), &got))
+	assert.Equal(t, want, got)
+	require.NoError(t, json.Unmarshal([]byte(`{"after":1,"delay":"","retryAfter":null}`), &got))
+	assert.Equal(t, Fault{After: true}, got)
+	assert.ErrorContains(t, json.Unmarshal([]byte(`{"delay":250}`), &got), `field "delay": want a duration`)
+}

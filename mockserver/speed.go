@@ -2,11 +2,13 @@ package mockserver
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"math"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
+	"github.com/aichat/aichat/internal/codec"
 	"github.com/aichat/aichat/mockserver/internal/module"
 	"github.com/aichat/aichat/mockserver/internal/throttle"
 )
@@ -17,7 +19,7 @@ import (
 // In its JSON, the latency is a string such as "80ms".
 type Speed struct {
 	// Latency is how long data takes in each direction, so a round trip takes twice that.
-	Latency time.Duration `json:"-"`
+	Latency time.Duration `json:"latency,omitzero"`
 	// BytesPerSecond is the bandwidth of each connection, in each direction.
 	BytesPerSecond int `json:"bytesPerSecond,omitzero"`
 	// RequestsPerSecond is how many commands the whole server carries out in a
@@ -28,40 +30,35 @@ type Speed struct {
 	SideBySide bool `json:"sideBySide,omitzero"`
 }
 
-// A duration is written in JSON as a string such as "250ms".
-type duration time.Duration
+// storedJSON is how a [Speed] and a [Fault] are written and read. A duration is a
+// string such as "250ms". As in any control request, a flag may also be 1 or 0.
+var storedJSON = json.JoinOptions(
+	module.Lenient,
+	json.WithMarshalers(json.MarshalFunc(func(d time.Duration) ([]byte, error) { return json.Marshal(d.String()) })),
+	json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFunc(readDuration), json.UnmarshalFunc(codec.Flag))),
+)
 
-func (d duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
-
-func (d *duration) UnmarshalText(text []byte) error {
-	parsed, err := time.ParseDuration(cmp.Or(string(text), "0"))
-	if err != nil {
+func readDuration(raw []byte, d *time.Duration) error {
+	var text string
+	notText := json.Unmarshal(raw, &text)
+	parsed, err := time.ParseDuration(cmp.Or(text, "0"))
+	if notText != nil || err != nil {
 		return errors.New(`want a duration such as "250ms"`)
 	}
-	*d = duration(parsed)
+	*d = parsed
 	return nil
 }
 
 // plainSpeed is a Speed without its methods.
 type plainSpeed Speed
 
-type storedSpeed struct {
-	Latency duration `json:"latency,omitzero"`
-	plainSpeed
-}
-
 // MarshalJSON writes the speed with its latency as a string.
-func (s Speed) MarshalJSON() ([]byte, error) {
-	return json.Marshal(storedSpeed{duration(s.Latency), plainSpeed(s)})
-}
+func (s Speed) MarshalJSON() ([]byte, error) { return json.Marshal(plainSpeed(s), storedJSON) }
 
 // UnmarshalJSON reads a speed, and refuses a field that it does not know.
 func (s *Speed) UnmarshalJSON(data []byte) error {
-	var stored storedSpeed
-	err := module.DecodeStrictly(data, &stored)
-	*s = Speed(stored.plainSpeed)
-	s.Latency = time.Duration(stored.Latency)
-	return err
+	*s = Speed{}
+	return module.DecodeStrictly(data, (*plainSpeed)(s), storedJSON)
 }
 
 // Validate returns an error if a field is negative or not a finite number.

@@ -65,8 +65,8 @@ func ErrorReply(err error) aichat.Reply {
 }
 
 // DecodeStrictly refuses a field that T does not have, by name.
-func DecodeStrictly[T any](data []byte, into *T) error {
-	return codec.Unmarshal(data, into, json.RejectUnknownMembers(true))
+func DecodeStrictly[T any](data []byte, into *T, options ...json.Options) error {
+	return codec.Unmarshal(data, into, append(options, json.RejectUnknownMembers(true))...)
 }
 
 // Lenient accepts the repeated keys and bad UTF-8 that a client may have sent.
