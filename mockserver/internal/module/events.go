@@ -2,6 +2,7 @@ package module
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"strconv"
 	"unicode/utf8"
@@ -11,6 +12,7 @@ import (
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/mockserver/internal/assistant"
 	"github.com/aichat/aichat/mockserver/internal/fault"
+	"github.com/aichat/aichat/mockserver/internal/rule"
 	"github.com/aichat/aichat/mockserver/internal/throttle"
 )
 
@@ -44,7 +46,14 @@ type Event struct {
 type Runner struct {
 	module *Module
 	run    *run
-	*progress
+	token  string   // of the question
+	tools  []string // of the agent
+	script *Script
+
+	ctx      context.Context // ends when the run is finished
+	cancel   context.CancelFunc
+	admitted chan struct{} // closed when the run has a slot
+	paused   *rule.Signal  // see [Runner.Paused]
 
 	send             func(Event)
 	encoder          jx.Encoder

@@ -1,13 +1,13 @@
 package module
 
 import (
-	"bytes"
 	"cmp"
 	"net/http"
 	"reflect"
 	"strings"
 
 	"github.com/go-faster/jx"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/internal/jsonread"
@@ -105,6 +105,7 @@ func (m *Module) Handle(r Request, who Owner, denied error) Result {
 func (c *call) dispatch(r Request, denied error) ([]byte, error) {
 	descriptor, known := aichat.LookupCommand(r.Command)
 	wrongSession := descriptor.ManagerOnly && !c.owner.isManager()
+	kind := jx.DecodeBytes(r.Data).Next()
 	switch {
 	case c.owner == Owner{}:
 		return nil, cmp.Or(denied, errBadToken)
@@ -116,6 +117,8 @@ func (c *call) dispatch(r Request, denied error) ([]byte, error) {
 		return nil, Refuse(http.StatusForbidden, "%s is for managers", r.Command)
 	case r.Unreadable != nil:
 		return nil, r.Unreadable
+	case kind != jx.Object && kind != jx.Null && jx.Valid(r.Data):
+		return nil, invalid("a JSON %s does not fit the parameters, which are an object", kind)
 	}
 	return handlers[r.Command].serve(c, r.Data)
 }
@@ -128,21 +131,11 @@ type handler struct {
 	serve  func(c *call, data []byte) ([]byte, error)
 }
 
-// withoutLogin returns a request's data without the "login" that every command accepts.
-func withoutLogin(data []byte) []byte {
-	if !bytes.Contains(data, []byte(`"login"`)) || !jx.Valid(data) || jx.DecodeBytes(data).Next() != jx.Object {
-		return data
-	}
-	var e jx.Encoder
-	e.ObjStart()
-	for key, value := range jsonread.Members(data) {
-		if string(key) != "login" {
-			e.FieldStart(string(key))
-			e.Raw(value)
-		}
-	}
-	e.ObjEnd()
-	return e.Bytes()
+// withLogin is a command's parameters and the "login" that every command accepts,
+// which [Tokens.Authenticate] has read already.
+type withLogin[P any] struct {
+	Params P              `json:",embed"`
+	Login  jsontext.Value `json:"login"`
 }
 
 // noParams is the request of a command that takes none.
@@ -172,14 +165,14 @@ func list[T any](rows func(*Module) []T) handler {
 // newHandler decodes and checks the parameters, calls do, and encodes its result.
 func newHandler[P, R any](do func(*call, P) (R, error)) handler {
 	return handler{reflect.TypeFor[P](), func(c *call, data []byte) ([]byte, error) {
-		var params P
-		if err := DecodeStrictly(withoutLogin(data), &params); err != nil {
+		var request withLogin[P]
+		if err := DecodeStrictly(data, &request); err != nil {
 			return nil, err
 		}
-		if err := checkRequired(data, reflect.ValueOf(&params).Elem(), schema.For[P]().Fields); err != nil {
+		if err := checkRequired(data, reflect.ValueOf(&request.Params).Elem()); err != nil {
 			return nil, err
 		}
-		result, err := do(c, params)
+		result, err := do(c, request.Params)
 		if err != nil {
 			return nil, err
 		}
@@ -189,8 +182,8 @@ func newHandler[P, R any](do func(*call, P) (R, error)) handler {
 }
 
 // checkRequired refuses a field that is absent, null or blank, unless it is tagged omitzero.
-func checkRequired(data []byte, params reflect.Value, fields []schema.Field) error {
-	for _, f := range fields {
+func checkRequired(data []byte, params reflect.Value) error {
+	for _, f := range schema.Of(params.Type()).Fields {
 		v := params.FieldByIndex(f.Index)
 		switch {
 		case f.OmitZero:

@@ -28,18 +28,7 @@ type run struct {
 	startedAt  time.Time
 	answer     *assistant.Answer // nil until it starts
 	deltasSent atomic.Int64      // how many of the answer's deltas have been sent
-	progress   *progress         // nil once its last event is sent
-}
-
-// progress is what a run needs only until its last event is sent.
-type progress struct {
-	ctx      context.Context // ends when the run is finished
-	cancel   context.CancelFunc
-	admitted chan struct{} // closed when it has a slot
-	paused   *rule.Signal  // fires when it is held, or its last event is sent
-	token    string
-	tools    []string
-	script   *Script
+	runner     *Runner           // nil once its last event is sent
 }
 
 type questionKey struct {
@@ -75,14 +64,14 @@ func (c *call) sendMessage(p aichat.SendMessageParams) (none aichat.Receipt, err
 	if err != nil {
 		return none, err
 	}
-	r.progress = &progress{
-		admitted: make(chan struct{}), paused: rule.NewSignal(),
+	c.runner = &Runner{
+		module: c.Module, run: r, admitted: make(chan struct{}), paused: rule.NewSignal(),
 		token: c.token, tools: agent.Tools, script: c.scriptFor(c.token, conv.ID, p.Content),
 	}
-	r.progress.ctx, r.progress.cancel = context.WithCancel(c.Ctx)
+	c.runner.ctx, c.runner.cancel = context.WithCancel(c.Ctx)
+	r.runner = c.runner
 	c.waiting.put(r.ID, r)
 	c.admit()
-	c.runner = &Runner{module: c.Module, run: r, progress: r.progress}
 	c.sending++
 	c.runsStarted++
 	return aichat.Receipt{RunID: r.ID, MessageID: r.questionID, State: r.State}, nil
@@ -129,12 +118,13 @@ func (m *Module) scriptFor(token, conversationID, question string) *Script {
 		return noScript
 	}
 	question = strings.ToLower(question)
-	for _, r := range m.Scripts.Take(1, func(s *Script) bool {
+	taken := m.Scripts.Take(1, func(s *Script) bool {
 		return rule.Selects(s.Token, token) && rule.Selects(s.ConversationID, conversationID) && strings.Contains(question, s.Match)
-	}) {
-		return r.Value
+	})
+	if len(taken) == 0 {
+		return noScript
 	}
-	return noScript
+	return taken[0].Value
 }
 
 func (r *run) size() int {
@@ -154,7 +144,7 @@ func (m *Module) admit() {
 		r := m.waiting.oldest()
 		m.waiting.remove(r.ID)
 		m.admitted++
-		close(r.progress.admitted)
+		close(r.runner.admitted)
 	}
 }
 
@@ -184,7 +174,7 @@ func (m *Module) finish(r *run, state aichat.RunState, errorCode string) {
 	if r.State.Finished() {
 		return
 	}
-	r.progress.cancel()
+	r.runner.cancel()
 	if m.waiting.get(r.ID) != nil {
 		m.waiting.remove(r.ID)
 	} else {
@@ -215,8 +205,8 @@ func (m *Module) storeOutcome(r *run, state aichat.RunState, errorCode string, a
 func (m *Module) eventsSent(r *run) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	r.progress.paused.Fire()
-	r.progress = nil
+	r.runner.paused.Fire()
+	r.runner = nil
 	m.sending--
 	if m.sending == 0 && m.idle != nil {
 		m.idle.Fire()

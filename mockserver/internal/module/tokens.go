@@ -131,6 +131,7 @@ func (t *Tokens) AddToken(token string, id *Identity) error {
 func (t *Tokens) RemoveToken(token string) *Identity {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	defer delete(t.identities, token)
-	return t.identities[token]
+	id := t.identities[token]
+	delete(t.identities, token)
+	return id
 }

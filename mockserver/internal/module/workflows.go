@@ -30,10 +30,7 @@ func workflowEventNamed(name string) (aichat.WorkflowEvent, error) {
 // draft fills in a binding's template. A variable of the event that is not
 // given has a sample value.
 func (m *Module) draft(b *aichat.Binding, account book.Holder, given map[string]string) (aichat.Draft, error) {
-	event, err := workflowEventNamed(b.Event)
-	if err != nil {
-		return aichat.Draft{}, err
-	}
+	event, _ := workflowEventNamed(b.Event) // checkBinding has found it
 	values := map[string]string{
 		"login": strconv.FormatInt(account.Login, 10), "name": account.Name, "currency": account.Currency,
 		"order": "700001", "symbol": "EURUSD", "volume": "0.50", "price": "1.08512", "profit": "42.50", "amount": "250.00",
