@@ -29,7 +29,7 @@ type Conn struct {
 
 	// These are guarded by the registry's lock. A subscriber's transport no longer changes.
 	transport     string                    // empty for an HTTP connection that is new, or in use for control
-	tokens        map[string]struct{}       // the valid ones that it has presented
+	tokens        map[string]bool           // the valid ones that it has presented
 	subscriptions map[module.Owner][]string // whose events it gets, and by which tokens
 	firstOwner    module.Owner
 

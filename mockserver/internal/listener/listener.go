@@ -91,7 +91,7 @@ type Group struct {
 func New(ctx context.Context, config Config, tasks *sync.WaitGroup) *Group {
 	return &Group{
 		Config: config, ctx: ctx, tasks: tasks,
-		Registry: Registry{conns: map[*Conn]struct{}{}, subscribers: map[module.Owner][]*Conn{}},
+		Registry: Registry{conns: map[*Conn]bool{}, subscribers: map[module.Owner][]*Conn{}},
 	}
 }
 

@@ -13,14 +13,14 @@ type Registry struct {
 	Dropped atomic.Int64 // events that were not sent because a connection fell behind
 
 	mu          sync.Mutex
-	conns       map[*Conn]struct{}
+	conns       map[*Conn]bool
 	subscribers map[module.Owner][]*Conn // a slice is replaced and never changed, so it can be used unlocked
 }
 
 func (r *Registry) add(c *Conn) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.conns[c] = struct{}{}
+	r.conns[c] = true
 }
 
 func (r *Registry) remove(c *Conn) {
@@ -42,13 +42,13 @@ func (r *Registry) Authorize(c *Conn, token string, who module.Owner, subscribe 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// The token is checked again under this lock, in case it has just been revoked.
-	if _, open := r.conns[c]; !open || !c.group.State().Grants(token, who) {
+	if !r.conns[c] || !c.group.State().Grants(token, who) {
 		return
 	}
 	if c.tokens == nil {
-		c.tokens, c.subscriptions, c.firstOwner = map[string]struct{}{}, map[module.Owner][]string{}, who
+		c.tokens, c.subscriptions, c.firstOwner = map[string]bool{}, map[module.Owner][]string{}, who
 	}
-	c.tokens[token] = struct{}{}
+	c.tokens[token] = true
 	if !subscribe || slices.Contains(c.subscriptions[who], token) {
 		return
 	}
@@ -141,10 +141,7 @@ func (r *Registry) cut(match func(*Conn) bool) {
 // Cut closes the connections that have used one of the tokens, or all if none is given.
 func (r *Registry) Cut(tokens []string) {
 	r.cut(func(c *Conn) bool {
-		used := slices.ContainsFunc(tokens, func(token string) bool {
-			_, ok := c.tokens[token]
-			return ok
-		})
+		used := slices.ContainsFunc(tokens, func(token string) bool { return c.tokens[token] })
 		return c.transport != "" && (used || len(tokens) == 0)
 	})
 }

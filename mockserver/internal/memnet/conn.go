@@ -19,44 +19,32 @@ type pipe struct {
 	data                        bytes.Buffer
 	readerGone, writerGone      bool
 	readDeadline, writeDeadline time.Time
-	changed                     chan struct{} // non-nil while someone waits
-	writing                     chan struct{} // held during a write, so that writes do not interleave
+	changed                     sync.Cond
+	// writing is held during a write, so that writes do not interleave. It is not a
+	// mutex, because testing/synctest does not count a wait for one as idle.
+	writing chan struct{}
 }
 
-func newPipe() *pipe { return &pipe{writing: make(chan struct{}, 1)} }
+func newPipe() *pipe {
+	p := &pipe{writing: make(chan struct{}, 1)}
+	p.changed.L = &p.mu
+	return p
+}
 
 func (p *pipe) update(change func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	change()
-	p.wake()
-}
-
-func (p *pipe) wake() {
-	if p.changed != nil {
-		close(p.changed)
-		p.changed = nil
-	}
+	p.changed.Broadcast()
 }
 
 // wait gives up the lock until the pipe changes or the deadline passes.
 func (p *pipe) wait(deadline time.Time) {
-	if p.changed == nil {
-		p.changed = make(chan struct{})
+	if !deadline.IsZero() {
+		wakeUp := time.AfterFunc(time.Until(deadline), func() { p.update(func() {}) })
+		defer wakeUp.Stop()
 	}
-	changed := p.changed
-	p.mu.Unlock()
-	defer p.mu.Lock()
-	if deadline.IsZero() {
-		<-changed
-		return
-	}
-	timer := time.NewTimer(time.Until(deadline))
-	defer timer.Stop()
-	select {
-	case <-changed:
-	case <-timer.C:
-	}
+	p.changed.Wait()
 }
 
 func passed(deadline time.Time) bool { return !deadline.IsZero() && !time.Now().Before(deadline) }
@@ -77,7 +65,7 @@ func (c *conn) Read(b []byte) (int, error) {
 		case passed(p.readDeadline):
 			return 0, opError("read", c.addr, os.ErrDeadlineExceeded)
 		case p.data.Len() > 0 || len(b) == 0:
-			p.wake()
+			p.changed.Broadcast()
 			return p.data.Read(b)
 		case p.writerGone:
 			return 0, io.EOF
@@ -104,7 +92,7 @@ func (c *conn) Write(b []byte) (n int, err error) {
 		if part := min(len(b)-n, bufferSize-p.data.Len()); part > 0 {
 			p.data.Write(b[n : n+part])
 			n += part
-			p.wake()
+			p.changed.Broadcast()
 		}
 		if n == len(b) {
 			return n, nil

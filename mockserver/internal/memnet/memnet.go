@@ -1,6 +1,6 @@
 // Package memnet is a network in memory. Unlike [net.Pipe], its connections
-// are buffered as sockets are. All waiting is on channels and timers, so
-// testing/synctest can tell when it is idle.
+// are buffered as sockets are. They wait only in ways that let testing/synctest
+// tell when they are idle.
 package memnet
 
 import (

@@ -213,10 +213,8 @@ func (c *Conn) transmit(packets chan<- *packet, src io.Reader) {
 // Sleep waits for d, and reports whether ctx is still live afterwards.
 func Sleep(ctx context.Context, d time.Duration) bool {
 	if d > 0 {
-		timer := time.NewTimer(d)
-		defer timer.Stop()
 		select {
-		case <-timer.C:
+		case <-time.After(d):
 		case <-ctx.Done():
 		}
 	}

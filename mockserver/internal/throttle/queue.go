@@ -6,12 +6,11 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
-// MaxQueuedBytes bounds the requests that wait in a [Queue].
-const MaxQueuedBytes = 256 << 20
+// maxQueuedBytes bounds the requests that wait in a [Queue].
+const maxQueuedBytes = 256 << 20
 
 // jobBytes is what a waiting request counts for beside its data.
 const jobBytes = 1 << 10
@@ -22,9 +21,8 @@ const jobBytes = 1 << 10
 // Side by side, each needs from half a unit to one and a half, and all share the
 // rate equally, so a request can overtake an earlier one.
 type Queue struct {
-	tasks   *sync.WaitGroup
-	limited atomic.Bool // there is a rate, or the worker is still running
-	wake    chan struct{}
+	tasks *sync.WaitGroup
+	wake  chan struct{}
 
 	mu         sync.Mutex
 	random     *rand.Rand
@@ -34,7 +32,7 @@ type Queue struct {
 	bytes      int
 	progress   float64 // the work that a job present since the start would have received
 	updated    time.Time
-	working    bool
+	working    bool // the worker is running
 }
 
 type job struct {
@@ -49,7 +47,11 @@ func NewQueue(seed uint64, tasks *sync.WaitGroup) *Queue {
 }
 
 // Limited reports whether requests must go through [Queue.Add].
-func (q *Queue) Limited() bool { return q.limited.Load() }
+func (q *Queue) Limited() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.rate > 0 || q.working
+}
 
 // SetRate also applies to the requests that wait. A rate of 0 serves them at once.
 func (q *Queue) SetRate(perSecond float64, sideBySide bool) {
@@ -64,7 +66,6 @@ func (q *Queue) SetRate(perSecond float64, sideBySide bool) {
 		}
 		slices.SortStableFunc(q.jobs, func(a, b job) int { return cmp.Compare(a.finish, b.finish) })
 	}
-	q.limited.Store(q.rate > 0 || q.working)
 	q.notify()
 }
 
@@ -81,7 +82,7 @@ func (q *Queue) work(ahead int) float64 {
 func (q *Queue) Add(size int, serve func()) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.bytes+size+jobBytes > MaxQueuedBytes {
+	if q.bytes+size+jobBytes > maxQueuedBytes {
 		return false
 	}
 	q.advance()
@@ -94,7 +95,6 @@ func (q *Queue) Add(size int, serve func()) bool {
 	q.bytes += j.bytes
 	if !q.working {
 		q.working = true
-		q.limited.Store(true)
 		q.tasks.Go(q.run)
 	}
 	q.notify()
@@ -141,11 +141,9 @@ func (q *Queue) run() {
 		case wait == 0:
 			return
 		default:
-			timer := time.NewTimer(wait)
 			select {
-			case <-timer.C:
+			case <-time.After(wait):
 			case <-q.wake:
-				timer.Stop()
 			}
 		}
 	}
@@ -158,7 +156,6 @@ func (q *Queue) next() (serve func(), wait time.Duration) {
 	defer q.mu.Unlock()
 	if len(q.jobs) == 0 {
 		q.jobs, q.working = nil, false
-		q.limited.Store(q.rate > 0)
 		return nil, 0
 	}
 	q.advance()
