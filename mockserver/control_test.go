@@ -139,6 +139,8 @@ func TestATypoCannotPassForNothingHavingHappened(t *testing.T) {
 			{"GET /requests?command=AIPong", "", "AIPong"},
 			{"POST /revoke", `{"token":"client-tokn"}`, "not one that the server takes"},
 			{"POST /events", `{"event":"withdrawal.created","variables":{"amout":"1"}}`, "amout"},
+			{"POST /events", `{"event":"withdrawal.created","variables":{"amoun":"1"}}`, "amoun"},     // part of a variable's name
+			{"POST /events", `{"event":"withdrawal.created","variables":{"account":"1"}}`, "account"}, // a word of a template's text
 		} {
 			got := tryControl(t, s, c.line, c.body)
 			assert.Equal(t, 400, got.status, c.line)

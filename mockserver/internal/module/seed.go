@@ -26,8 +26,8 @@ func (m *Module) Emit(eventName string, login int64, variables map[string]string
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for name := range variables {
-		used := func(t aichat.Template) bool { return strings.Contains(t.Body, name) }
-		if !slices.Contains(event.Variables, name) && !slices.ContainsFunc(m.templates.rows(), used) { // a typo would get the sample amount
+		// A misspelt name is refused, or the draft would have the sample value in its place.
+		if !slices.Contains(event.Variables, name) && !m.hasTemplateWith(name) {
 			return nil, fmt.Errorf("no template has the variable %.80q, and %s has only %s", name, eventName, strings.Join(event.Variables, ", "))
 		}
 	}

@@ -36,6 +36,18 @@ func render(body string, values map[string]string) (aichat.Draft, error) {
 	return aichat.Draft{Text: text.String(), Missing: missing}, nil
 }
 
+// hasTemplateWith reports whether any template has a variable of that name.
+func (m *Module) hasTemplateWith(name string) bool {
+	for t := range m.templates.all() {
+		for _, match := range variable.FindAllStringSubmatch(t.Body, -1) {
+			if match[1] == name {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 type templateRef struct {
 	ID string `json:"templateId"`
 }
