@@ -232,5 +232,8 @@ func TestASlowReaderHoldsNobodyUp(t *testing.T) {
 		go func() { _, _ = io.Copy(io.Discard, deaf) }()
 		synctest.Wait()
 		assert.Equal(t, 3, s.Tally("AIPing").Arrived)
+
+		s.Reset()
+		assert.Zero(t, s.Stats().DroppedEvents, "the next test starts from none")
 	})
 }

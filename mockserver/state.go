@@ -79,7 +79,7 @@ type Stats struct {
 func (s *Server) Stats() Stats {
 	g := s.current.Load()
 	stats := Stats{
-		Connections: map[Transport]int{}, DroppedEvents: int(s.listeners.Dropped.Load()),
+		Connections: map[Transport]int{}, DroppedEvents: int(g.Dropped.Load()),
 		OfferedRequests: int(g.Offered.Load()), WaitingRequests: g.queue.Len(), Pongs: int(g.Pongs.Load()), CloseFrames: int(g.CloseFrames.Load()),
 	}
 	stats.Runs, stats.ActiveRuns, stats.QueuedRuns = g.CountRuns()

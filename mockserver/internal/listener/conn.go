@@ -124,7 +124,7 @@ func (c *Conn) sendOrDrop(times int, frames ...json.RawMessage) {
 		full := c.full()
 		c.mu.Unlock()
 		if full {
-			c.group.Dropped.Add(1)
+			c.group.State().Dropped.Add(1)
 		} else {
 			c.send(frames[i%len(frames)])
 		}

@@ -49,13 +49,13 @@ type Config struct {
 	RewriteEvent func(frame json.RawMessage) []json.RawMessage
 }
 
-// State is what the listeners use of all that a reset replaces.
+// State is the part of the server that the listeners use and that a reset replaces.
 type State struct {
 	*module.Module
 	Faults fault.Set
 	Link   atomic.Pointer[throttle.Link]
 
-	Offered, Pongs, CloseFrames atomic.Int64 // for mockserver.Stats
+	Offered, Dropped, Pongs, CloseFrames atomic.Int64 // for mockserver.Stats
 }
 
 // A Request is a command and where it came from. Its Data is valid only until Serve returns.

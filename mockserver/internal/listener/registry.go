@@ -3,15 +3,12 @@ package listener
 import (
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/aichat/aichat/mockserver/internal/module"
 )
 
 // A Registry knows the open connections, and whose events each one gets.
 type Registry struct {
-	Dropped atomic.Int64 // events that were not sent because a connection fell behind
-
 	mu          sync.Mutex
 	conns       map[*Conn]bool
 	subscribers map[module.Owner][]*Conn // a slice is replaced and never changed, so it can be used unlocked
