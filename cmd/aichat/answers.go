@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -29,18 +28,12 @@ var errNoAnswer = errors.New(`want a blocks array, a block with a "type", a run 
 
 // lenientJSON accepts what package blocks does: repeated names, and escapes of
 // half a surrogate pair.
-func lenientJSON() json.Options {
-	return json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-}
+var lenientJSON = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-// readAnswers reads one JSON value, or several, which mean the same as an array of them.
-func readAnswers(r io.Reader) ([]storedAnswer, error) {
-	data, err := readInput(r, maxInput)
-	if err != nil {
-		return nil, err
-	}
+// parseAnswers reads one JSON value, or several, which mean the same as an array of them.
+func parseAnswers(data []byte) ([]storedAnswer, error) {
 	var values []jsontext.Value
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), lenientJSON())
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), lenientJSON)
 	for {
 		value, err := decoder.ReadValue()
 		if err := syntaxError(data, err); err != nil {
@@ -68,7 +61,7 @@ func findAnswers(value jsontext.Value, depth int) ([]storedAnswer, error) {
 	}
 	if value.Kind() == '[' {
 		var elements []jsontext.Value
-		if err := json.Unmarshal(value, &elements, lenientJSON()); err != nil {
+		if err := json.Unmarshal(value, &elements, lenientJSON); err != nil {
 			return nil, err
 		}
 		return findInEach(elements, depth)
@@ -94,7 +87,7 @@ func findAnswers(value jsontext.Value, depth int) ([]storedAnswer, error) {
 // things that each hold answers.
 func findInEach(values []jsontext.Value, depth int) ([]storedAnswer, error) {
 	if !slices.ContainsFunc(values, holdsAnswers) {
-		array, err := json.Marshal(values, lenientJSON())
+		array, err := json.Marshal(values, lenientJSON)
 		if err != nil {
 			return nil, err
 		}
@@ -135,7 +128,7 @@ type object map[string]jsontext.Value
 
 // asObject returns nil for any other kind of value.
 func asObject(value jsontext.Value) (o object) {
-	if value.Kind() != '{' || json.Unmarshal(value, &o, lenientJSON()) != nil {
+	if value.Kind() != '{' || json.Unmarshal(value, &o, lenientJSON) != nil {
 		return nil
 	}
 	return o
@@ -143,7 +136,7 @@ func asObject(value jsontext.Value) (o object) {
 
 // text returns a member that is a string, or else "".
 func (o object) text(name string) (s string) {
-	_ = json.Unmarshal(o[name], &s, lenientJSON())
+	_ = json.Unmarshal(o[name], &s, lenientJSON)
 	return s
 }
 

@@ -102,8 +102,8 @@ func (p *linePrinter) result(run *aichat.Run) error {
 
 func (p *linePrinter) endLine() {}
 
-func writeLine[T any](w io.Writer, value T) error {
-	line, err := json.Marshal(value, lenientJSON())
+func writeLine(w io.Writer, value any) error {
+	line, err := json.Marshal(value, lenientJSON)
 	if err != nil {
 		return err
 	}

@@ -37,12 +37,14 @@ func (c *renderCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	if p != nil {
-		if input, err = inOurNames(ctx, input, p); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
+	data, err := readInput(input, maxInput)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
 	}
-	answers, err := readAnswers(input)
+	if p != nil {
+		data = inOurNames(ctx, data, p)
+	}
+	answers, err := parseAnswers(data)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}

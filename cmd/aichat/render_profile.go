@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"io"
 
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/profile"
@@ -11,11 +10,7 @@ import (
 
 // inOurNames translates input that is a server's run or page of history. Other
 // input stays as it is, such as bare blocks, or what ask and call have printed.
-func inOurNames(ctx context.Context, input io.Reader, p *profile.Profile) (io.Reader, error) {
-	data, err := readInput(input, maxInput)
-	if err != nil {
-		return nil, err
-	}
+func inOurNames(ctx context.Context, data []byte, p *profile.Profile) []byte {
 	client := aichat.New(p.Wrap(storedReply(data)), aichat.Options{})
 	defer client.Close()
 	var translated []byte
@@ -27,11 +22,12 @@ func inOurNames(ctx context.Context, input io.Reader, p *profile.Profile) (io.Re
 		translated = run.Raw
 		_, asOursErr = aichat.DecodeRaw[aichat.Run](data)
 	}
-	// A profile sets aside a field that has our name where the server's should be.
+	// Data that is in our names already shows itself by the prefix "server:", which a
+	// profile puts on a field that has our name where it expects the server's.
 	if translated == nil || asOursErr == nil && bytes.Contains(translated, []byte(`"server:`)) {
-		return bytes.NewReader(data), nil
+		return data
 	}
-	return bytes.NewReader(translated), nil
+	return translated
 }
 
 // A storedReply is a transport that answers everything with the same data.

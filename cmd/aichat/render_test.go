@@ -128,8 +128,7 @@ func TestRenderBadInput(t *testing.T) {
 		assert.Contains(t, got.stderr, cause)
 		assert.Empty(t, got.stdout)
 	}
-	_, err := readAnswers(strings.NewReader(strings.Repeat(" ", maxInput+1)))
-	assert.ErrorContains(t, err, "64 MiB")
+	assert.Contains(t, runCLI(t, nil, strings.Repeat(" ", maxInput+1), "render", "-").stderr, "64 MiB")
 }
 
 func TestRenderJSONHasNoRawControls(t *testing.T) {

@@ -59,11 +59,6 @@ func place(before []byte) string {
 // writeJSON writes a JSON value and a newline. It escapes the controls that JSON
 // allows in a string but that a terminal would act on; the value stays the same.
 func writeJSON(w io.Writer, value []byte) error {
-	_, err := w.Write(append(escapeControls(value), '\n'))
-	return err
-}
-
-func escapeControls(value []byte) []byte {
 	out := make([]byte, 0, len(value)+1)
 	for _, r := range string(value) {
 		if r > '~' && unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
@@ -72,5 +67,6 @@ func escapeControls(value []byte) []byte {
 			out = utf8.AppendRune(out, r)
 		}
 	}
-	return out
+	_, err := w.Write(append(out, '\n'))
+	return err
 }

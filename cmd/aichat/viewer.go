@@ -109,8 +109,8 @@ func useColor(isTerminal bool, getenv func(string) string) bool {
 }
 
 // isTerminal reports whether a reader or a writer is a terminal.
-func isTerminal[Stream any](stream Stream) bool {
-	file, ok := any(stream).(*os.File)
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
