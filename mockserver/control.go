@@ -16,7 +16,8 @@ import (
 	"github.com/aichat/aichat/mockserver/internal/rule"
 )
 
-// ErrControlToken is why [New] refuses an HTTP address that others can reach.
+// ErrControlToken is the error from [New] if [Options.HTTPAddr] is not on loopback
+// and there is no [Options.ControlToken].
 var ErrControlToken = errors.New("an address that is not on loopback needs a control token")
 
 // maxControlBytes leaves room for a script with a long answer in tiny deltas.
@@ -187,11 +188,12 @@ func report[Out any](do func(*http.Request) Out) http.HandlerFunc {
 	return endpoint(func(r *http.Request, _ empty) (Out, error) { return do(r), nil })
 }
 
-// A counted is the handle of a script or of a fault.
-type counted interface{ Hits() int }
+// A handle is a [ScriptHandle] or a [FaultHandle].
+type handle interface{ Hits() int }
 
-// keepHandle numbers a handle. Only the latest are kept.
-func (s *Server) keepHandle(h counted, err error) (handleStatus, error) {
+// keepHandle gives a handle the id by which later requests name it. Only the
+// latest [rule.Max] are kept.
+func (s *Server) keepHandle(h handle, err error) (handleStatus, error) {
 	if err != nil {
 		return handleStatus{}, err
 	}
@@ -201,7 +203,7 @@ func (s *Server) keepHandle(h counted, err error) (handleStatus, error) {
 	return handleStatus{ID: strconv.Itoa(number)}, nil
 }
 
-func onHandle[H counted](s *Server, do func(H, *http.Request) error) http.HandlerFunc {
+func onHandle[H handle](s *Server, do func(H, *http.Request) error) http.HandlerFunc {
 	return endpoint(func(r *http.Request, _ empty) (handleStatus, error) {
 		id := r.PathValue("id")
 		kept, _ := s.current.Load().handles.Load(id)

@@ -215,9 +215,9 @@ type FaultHandle struct {
 
 // AddFault makes a fault active. It panics if [Fault.Validate] refuses it.
 func (s *Server) AddFault(f Fault) *FaultHandle {
-	handle, err := s.addFault(f)
+	h, err := s.addFault(f)
 	must(err)
-	return handle
+	return h
 }
 
 func (s *Server) addFault(f Fault) (*FaultHandle, error) {

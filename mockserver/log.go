@@ -26,8 +26,8 @@ type Request struct {
 	Data json.RawMessage `json:"data,omitzero"`
 	// Status is the reply's, or 0 if a fault kept the reply back.
 	Status int `json:"status"`
-	// Done says that it was carried out, whatever became of the reply. A refused
-	// request was not, nor a question that repeats a requestId.
+	// Done says that it was carried out, whatever became of the reply. It is false
+	// for a refused request, and for a question that repeats a requestId.
 	Done bool `json:"done"`
 }
 

@@ -61,7 +61,8 @@ type Options struct {
 	// It is required if HTTPAddr is not on loopback.
 	ControlToken string
 	// AllowedOrigins are the web origins, such as "https://app.example", whose pages
-	// may call REST, or "*" for any. Origins on loopback always may. None may call control.
+	// may call REST, or "*" for any. Origins on loopback always may. No page may
+	// call the control API.
 	AllowedOrigins []string
 
 	// Profile makes the mock speak as that server does: by its routes, with its
@@ -219,7 +220,7 @@ func (t Transport) validate() error {
 	return nil
 }
 
-// ErrOrigin is why [New] refuses an entry of [Options.AllowedOrigins].
+// ErrOrigin is the error from [New] for a malformed entry of [Options.AllowedOrigins].
 var ErrOrigin = errors.New("want an origin such as https://app.example:8443, or *")
 
 // normalOrigin returns an origin as a browser sends it. "*" stands for any.

@@ -103,9 +103,9 @@ type ScriptHandle struct {
 
 // AddScript makes a script active. It panics if [Script.Validate] refuses it.
 func (s *Server) AddScript(script Script) *ScriptHandle {
-	handle, err := s.addScript(script)
+	h, err := s.addScript(script)
 	must(err)
-	return handle
+	return h
 }
 
 func (s *Server) addScript(script Script) (*ScriptHandle, error) {

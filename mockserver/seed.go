@@ -41,10 +41,11 @@ func (s *Server) AddAccount(a Account) (Account, error) {
 	if !exists {
 		holder = book.Holder{Login: a.Login, Name: cmp.Or(a.Name, book.DefaultName(a.Login)), Currency: cmp.Or(a.Currency, "USD")}
 	}
-	switch _, known := book.GroupOf(holder.Currency); {
+	_, knownCurrency := book.GroupOf(holder.Currency)
+	switch {
 	case a.Login < 0 || a.Login >= maxLogin:
 		return a, errors.New("mockserver: a login must be positive, with at most 12 digits")
-	case !known:
+	case !knownCurrency:
 		return a, fmt.Errorf("mockserver: the currency is %.20q, not USD, EUR or GBP", a.Currency)
 	case !rule.Selects(a.Name, holder.Name) || !rule.Selects(a.Currency, holder.Currency):
 		return a, fmt.Errorf("mockserver: account %d exists, with another name or currency", a.Login)

@@ -43,7 +43,7 @@ type Server struct {
 	tasks sync.WaitGroup // counts every goroutine
 }
 
-// A generation is all that [Server.Reset] replaces.
+// A generation is the state of a server from one [Server.Reset] to the next.
 type generation struct {
 	listener.State
 	end     context.CancelFunc

@@ -34,7 +34,7 @@ type viewer struct {
 	env     *env
 }
 
-// setDefaultCurrency sets the account currency, unless --currency has.
+// setDefaultCurrency sets the account currency, unless --currency has set one.
 func (v *viewer) setDefaultCurrency(code string) {
 	v.options.Currency = cmp.Or(v.options.Currency, code)
 	v.Formatter = format.New(v.tag, v.options)

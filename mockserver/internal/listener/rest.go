@@ -119,8 +119,8 @@ func (g *Group) requestData(w http.ResponseWriter, r *http.Request, command stri
 	if err != nil {
 		return nil, err
 	}
-	if limit := g.RequestBytes; len(r.URL.RawQuery) > limit {
-		return nil, module.TooLarge(limit)
+	if len(r.URL.RawQuery) > g.RequestBytes {
+		return nil, module.TooLarge(g.RequestBytes)
 	}
 	values, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {

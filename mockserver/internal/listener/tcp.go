@@ -43,14 +43,14 @@ func (g *Group) readTCP(c *Conn) {
 	defer unanswered.Wait()
 
 	// refuse answers a frame that cannot be read, if its extID can be found in a part of it.
-	refuse := func(edge []byte, err error) (answered bool) {
-		match := extIDMember.FindSubmatch(edge)
+	refuse := func(part []byte, err error) (answered bool) {
+		match := extIDMember.FindSubmatch(part)
 		if match != nil && c.ready() {
 			c.send(replyFrame(match[1], module.ErrorReply(err)))
 		}
 		return match != nil
 	}
-	answered := false
+	answered := false // the oversized frame that is being read has been refused already
 	splitter := frame.Splitter{
 		Limit: g.RequestBytes,
 		Frame: func(data []byte) {

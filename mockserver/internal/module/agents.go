@@ -120,20 +120,12 @@ func (m *Module) checkAgent(a aichat.Agent) error {
 	return cmp.Or(checkText("name", a.Name, maxNameBytes), checkSize("description", a.Description, maxRecordBytes))
 }
 
-// checkRoom returns an error if a table of settings is full.
-func checkRoom[T any](t *table[T], kind string) error {
-	if t.len() >= maxRecords {
-		return invalidState("there are %d %s already, which is the limit", maxRecords, kind)
-	}
-	return nil
-}
-
 func (c *call) addAgent(p aichat.AddAgentParams) (aichat.Agent, error) {
 	a := aichat.Agent{
 		Name: p.Name, Description: p.Description, Audience: p.Audience, ModelID: p.ModelID,
 		TemplateID: p.TemplateID, Tools: append([]string{}, p.Tools...), Enabled: p.Enabled,
 	}
-	if err := cmp.Or(c.checkAgent(a), checkRoom(&c.agents, "agents")); err != nil {
+	if err := cmp.Or(c.checkAgent(a), c.agents.checkRoom("agents")); err != nil {
 		return a, err
 	}
 	a.ID = c.newID("agt_")
@@ -146,7 +138,7 @@ type agentRef struct {
 }
 
 func (c *call) updateAgent(p aichat.UpdateAgentParams) (aichat.Agent, error) {
-	return update(&c.agents, "agent", p.AgentID, func(a *aichat.Agent) error {
+	return c.agents.update("agent", p.AgentID, func(a *aichat.Agent) error {
 		setIfSent(&a.Name, p.Name)
 		setIfSent(&a.Description, p.Description)
 		setIfSent(&a.Audience, p.Audience)
@@ -160,20 +152,6 @@ func (c *call) updateAgent(p aichat.UpdateAgentParams) (aichat.Agent, error) {
 	})
 }
 
-// update changes a record wholly or, if change refuses, not at all.
-func update[T any](t *table[T], kind, id string, change func(*T) error) (updated T, err error) {
-	stored, err := t.find(kind, id)
-	if err != nil {
-		return updated, err
-	}
-	updated = *stored
-	err = change(&updated)
-	if err == nil {
-		*stored = updated
-	}
-	return updated, err
-}
-
 // deleteAgent refuses while a binding needs the agent. Its conversations can
 // still be read, but take no more questions.
 func (c *call) deleteAgent(p agentRef) (none okReply, err error) {
@@ -182,13 +160,7 @@ func (c *call) deleteAgent(p agentRef) (none okReply, err error) {
 			return none, invalidState("binding %s uses the agent", b.ID)
 		}
 	}
-	return remove(&c.agents, "agent", p.ID)
-}
-
-func remove[T any](t *table[T], kind, id string) (okReply, error) {
-	_, err := t.find(kind, id)
-	t.remove(id)
-	return replyOK, err
+	return replyOK, c.agents.delete("agent", p.ID)
 }
 
 func (*call) listModels(noParams) (aichat.Page[aichat.Model], error) { return onePage(models), nil }

@@ -12,18 +12,18 @@ import (
 // promptTokens stands for the instructions that go with every question.
 const promptTokens = 200
 
-// bill records the usage of a run that has just finished. A token is four bytes, and a run that
-// never started uses none.
+// bill records the usage of a run that has just finished. Four bytes of text count
+// as one token. A run that never started has used no tokens.
 func (m *Module) bill(r *run) {
 	if r.answer != nil {
-		input, typed := promptTokens+len(r.question)/4, 0
+		input, outputBytes := promptTokens+len(r.question)/4, 0
 		for _, call := range r.answer.Calls {
 			input += 20 * call.Rows
 		}
 		for _, delta := range r.answer.Deltas[:r.deltasSent.Load()] {
-			typed += len(delta)
+			outputBytes += len(delta)
 		}
-		r.Usage.InputTokens, r.Usage.OutputTokens = int64(input), int64(typed+3)/4
+		r.Usage.InputTokens, r.Usage.OutputTokens = int64(input), int64(outputBytes+3)/4
 		r.Usage.Cost.Decimal = cost(r.ModelID, r.Usage.InputTokens, r.Usage.OutputTokens)
 	}
 	m.addUsage(aichat.Usage{

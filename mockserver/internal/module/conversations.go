@@ -49,7 +49,8 @@ func (m *Module) markChanged(conv *conversation) {
 		m.conversationLists[key] = new(table[conversation])
 	}
 	m.conversationLists[key].put(conv.ID, conv)
-	if size := recordBytes + len(conv.Title); conv.active != nil {
+	size := recordBytes + len(conv.Title)
+	if conv.active != nil {
 		m.history.pin(&conv.charge, size)
 	} else {
 		m.history.touch(&conv.charge, size)

@@ -88,7 +88,8 @@ func (r *Runner) Run(send func(Event)) {
 	}
 }
 
-// preview is never the whole text, so that no client comes to rely on it.
+// preview returns the start of an answer. It never returns the whole text, so that
+// no client comes to rely on it.
 func preview(text string) string {
 	return fmt.Sprintf("%.*s", min(40, utf8.RuneCountInString(text)/2), text)
 }
@@ -162,6 +163,8 @@ func (r *Runner) emit(eventType string, fields func(*jx.Encoder)) {
 	r.send(event)
 }
 
+// frame encodes an event by hand, into a buffer that is reused. Going through
+// package schema would double the allocations of a run.
 func (r *Runner) frame(eventType string, fields func(*jx.Encoder)) []byte {
 	dialect := r.module.Dialect.Load()
 	r.events++

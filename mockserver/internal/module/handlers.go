@@ -15,8 +15,8 @@ import (
 	"github.com/aichat/aichat/mockserver/internal/query"
 )
 
-// handlers serves every transport. Routes, and who may call, come from the
-// SDK's descriptors.
+// handlers has the handler of each command, whatever its transport. Its route, and
+// who may call it, come from [aichat.Commands].
 var handlers = map[string]handler{
 	"AIChatCreateConversation": handle((*call).createConversation),
 	"AIChatGetConversations":   handle((*call).listConversations),
@@ -92,7 +92,8 @@ type call struct {
 	repeated bool // it was a question that had been asked before
 }
 
-// Handle carries a request out for an owner. If there is none, denied says why.
+// Handle carries out a request for an owner. If who is the zero value, the request
+// is refused, and denied says why.
 func (m *Module) Handle(r Request, who Owner, denied error) Result {
 	c := call{Module: m, owner: who, token: r.Token}
 	data, err := c.dispatch(r, denied)

@@ -40,8 +40,8 @@ type runRef struct {
 	ID string `json:"runId"`
 }
 
-// sendMessage queues a run. A repeated requestId gets the first run back, even
-// while that keeps the conversation busy.
+// sendMessage queues a run. A repeated requestId gets the first run back, and not
+// the refusal for a busy conversation, even if that run is still going.
 func (c *call) sendMessage(p aichat.SendMessageParams) (none aichat.Receipt, err error) {
 	conv, err := c.findOwnConversation(p.ConversationID)
 	if err := cmp.Or(err, checkSize("requestId", p.RequestID, maxNameBytes)); err != nil {

@@ -46,7 +46,36 @@ func (t *table[T]) remove(id string) {
 	}
 }
 
-// oldest needs a table that is not empty.
+// delete is remove with the error for a missing record of some kind.
+func (t *table[T]) delete(kind, id string) error {
+	_, err := t.find(kind, id)
+	t.remove(id)
+	return err
+}
+
+// update changes a record wholly or, if change refuses, not at all.
+func (t *table[T]) update(kind, id string, change func(*T) error) (updated T, err error) {
+	stored, err := t.find(kind, id)
+	if err != nil {
+		return updated, err
+	}
+	updated = *stored
+	err = change(&updated)
+	if err == nil {
+		*stored = updated
+	}
+	return updated, err
+}
+
+// checkRoom returns an error if a table of agents, templates or bindings is full.
+func (t *table[T]) checkRoom(kinds string) error {
+	if t.len() >= maxRecords {
+		return invalidState("there are %d %s already, which is the limit", maxRecords, kinds)
+	}
+	return nil
+}
+
+// oldest panics if the table is empty.
 func (t *table[T]) oldest() *T {
 	return t.order.Front().Value.(*T)
 }
@@ -65,7 +94,7 @@ func iterate[T any](first func() *linked.Element, next func(*linked.Element) *li
 	}
 }
 
-// rowsOf copies a view of each record, oldest first.
+// rowsOf returns a row for each record, oldest first.
 func rowsOf[T, R any](t *table[T], view func(*T) R) []R {
 	rows := make([]R, 0, t.len())
 	for record := range t.all() {

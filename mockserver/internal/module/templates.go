@@ -60,7 +60,7 @@ func checkTemplate(t aichat.Template) error {
 
 func (c *call) addTemplate(p aichat.AddTemplateParams) (aichat.Template, error) {
 	t := aichat.Template{Name: p.Name, Body: p.Body, Version: 1}
-	if err := cmp.Or(checkTemplate(t), checkRoom(&c.templates, "templates")); err != nil {
+	if err := cmp.Or(checkTemplate(t), c.templates.checkRoom("templates")); err != nil {
 		return t, err
 	}
 	t.ID = c.newID("tpl_")
@@ -70,7 +70,7 @@ func (c *call) addTemplate(p aichat.AddTemplateParams) (aichat.Template, error) 
 
 // updateTemplate counts a new version when the body changes.
 func (c *call) updateTemplate(p aichat.UpdateTemplateParams) (aichat.Template, error) {
-	return update(&c.templates, "template", p.TemplateID, func(t *aichat.Template) error {
+	return c.templates.update("template", p.TemplateID, func(t *aichat.Template) error {
 		if p.Body != nil && *p.Body != t.Body {
 			t.Body, t.Version = *p.Body, t.Version+1
 		}
@@ -91,7 +91,7 @@ func (c *call) deleteTemplate(p templateRef) (none okReply, err error) {
 			return none, invalidState("binding %s uses the template", b.ID)
 		}
 	}
-	return remove(&c.templates, "template", p.ID)
+	return replyOK, c.templates.delete("template", p.ID)
 }
 
 func (c *call) testTemplate(p aichat.TestTemplateParams) (aichat.Draft, error) {

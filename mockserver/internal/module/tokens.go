@@ -51,7 +51,7 @@ func (id *Identity) ActAs(login int64) (Owner, error) {
 	return Owner{Login: login}, nil
 }
 
-// Owners returns all that the identity can act for.
+// Owners returns every owner that the identity can act for.
 func (id *Identity) Owners() (all []Owner) {
 	if id == nil {
 		return nil

@@ -66,7 +66,7 @@ func (c *call) addBinding(p aichat.AddBindingParams) (aichat.Binding, error) {
 		Event: p.Event, AgentID: p.AgentID, TemplateID: p.TemplateID, Channel: p.Channel,
 		RequiresApproval: p.RequiresApproval, Enabled: p.Enabled,
 	}
-	if err := cmp.Or(c.checkBinding(b), checkRoom(&c.bindings, "bindings")); err != nil {
+	if err := cmp.Or(c.checkBinding(b), c.bindings.checkRoom("bindings")); err != nil {
 		return b, err
 	}
 	b.ID = c.newID("bnd_")
@@ -75,7 +75,7 @@ func (c *call) addBinding(p aichat.AddBindingParams) (aichat.Binding, error) {
 }
 
 func (c *call) updateBinding(p aichat.UpdateBindingParams) (aichat.Binding, error) {
-	return update(&c.bindings, "binding", p.BindingID, func(b *aichat.Binding) error {
+	return c.bindings.update("binding", p.BindingID, func(b *aichat.Binding) error {
 		setIfSent(&b.Event, p.Event)
 		setIfSent(&b.AgentID, p.AgentID)
 		setIfSent(&b.TemplateID, p.TemplateID)
@@ -87,7 +87,7 @@ func (c *call) updateBinding(p aichat.UpdateBindingParams) (aichat.Binding, erro
 }
 
 func (c *call) deleteBinding(p bindingRef) (okReply, error) {
-	return remove(&c.bindings, "binding", p.ID)
+	return replyOK, c.bindings.delete("binding", p.ID)
 }
 
 // testBinding drafts for a sample event, disabled or not, and stores nothing.

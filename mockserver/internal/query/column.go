@@ -18,7 +18,8 @@ import (
 	"github.com/aichat/aichat/internal/schema"
 )
 
-// A key is a value in a form that compares. Its column says which part is used.
+// A key is a field's value in a form that can be compared. The kind of its column
+// decides which part is set.
 type key struct {
 	text   string
 	whole  int64 // a number, a flag or unix seconds
@@ -59,7 +60,8 @@ func columnOf(t reflect.Type, name string) (column, error) {
 }
 
 func (c column) key(row reflect.Value) (k key) {
-	switch v := row.FieldByIndex(c.index); c.kind {
+	v := row.FieldByIndex(c.index)
+	switch c.kind {
 	case schema.String:
 		k.text = v.String()
 	case schema.Int:
@@ -88,7 +90,7 @@ func (c column) text(k key) string {
 	return strconv.FormatInt(k.whole, 10)
 }
 
-// parse reads an operand by the column's type, for a query string has only text.
+// parse reads an operand by the column's type, because a query string has only text.
 func (c column) parse(raw jsontext.Value) (key, error) {
 	var v blocks.Value
 	if err := v.UnmarshalJSON(raw); err != nil || v.Kind() == blocks.KindComposite {
@@ -136,6 +138,6 @@ func (c column) parseList(raw jsontext.Value) ([]key, error) {
 // textOf returns a string's text, and the JSON of any other value.
 func textOf(raw jsontext.Value) string {
 	var v blocks.Value
-	_ = v.UnmarshalJSON(raw) // a number too large to read is no name and no pattern
+	_ = v.UnmarshalJSON(raw) // fails only for a huge number, which then reads as ""
 	return v.String()
 }

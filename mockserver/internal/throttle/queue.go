@@ -69,7 +69,7 @@ func (q *Queue) SetRate(perSecond float64, sideBySide bool) {
 	q.notify()
 }
 
-// work returns how much progress a new job needs if some are ahead of it.
+// work returns how much progress a job needs, given how many are ahead of it.
 func (q *Queue) work(ahead int) float64 {
 	if q.sideBySide {
 		return 0.5 + q.random.Float64()
