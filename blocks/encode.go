@@ -168,12 +168,13 @@ func (e *encoder) rows(r Rows) {
 			e.Comma()
 		}
 		e.ObjStart()
-		for j, c := range r.row(i) {
-			if j > 0 {
+		first, end := r.row(i)
+		for j := first; j < end; j++ {
+			if j > first {
 				e.Comma()
 			}
-			e.FieldStart(r.keys[c.key])
-			e.value(r.value(c))
+			e.FieldStart(r.keys[r.cells[j].key()])
+			e.value(r.value(j))
 		}
 		e.ObjEnd()
 	}

@@ -1,13 +1,6 @@
 package blocks
 
-import (
-	"cmp"
-	"slices"
-
-	"github.com/go-faster/jx"
-
-	"github.com/aichat/aichat/internal/jsonread"
-)
+import "slices"
 
 // Rows is a table's rows or a chart's points. It cannot be changed, so it is
 // safe to share. A row may have keys that no column shows, such as its
@@ -23,9 +16,21 @@ type Rows struct {
 	text  string
 }
 
-type cell struct {
-	key, start, end uint32
-	kind            Kind
+// A cell's text starts where that of the cell before it ends. Cells are most of
+// a table's memory, so the index of the key shares a word with the kind.
+type cell struct{ end, keyAndKind uint32 }
+
+const kindBits = 3
+
+func (c cell) key() int   { return int(c.keyAndKind >> kindBits) }
+func (c cell) kind() Kind { return Kind(c.keyAndKind % (1 << kindBits)) }
+
+// startOf returns where the text of cells[i] starts.
+func startOf(cells []cell, i int) uint32 {
+	if i == 0 {
+		return 0
+	}
+	return cells[i-1].end
 }
 
 // fewKeys is how many keys are faster to scan than to hash.
@@ -72,18 +77,18 @@ func (r Rows) Index(key string) int {
 
 // At is [Rows.Get] for a key that was looked up once with [Rows.Index].
 func (r Rows) At(row, index int) Value {
-	cells := r.row(row)
+	first, end := r.row(row)
 	if index < 0 {
 		return Value{}
 	}
-	if index < len(cells) && int(cells[index].key) == index {
-		return r.value(cells[index])
+	if index < end-first && r.cells[first+index].key() == index {
+		return r.value(first + index)
 	}
-	i, ok := slices.BinarySearchFunc(cells, index, func(c cell, key int) int { return int(c.key) - key })
+	i, ok := slices.BinarySearchFunc(r.cells[first:end], index, func(c cell, key int) int { return c.key() - key })
 	if !ok {
 		return Value{}
 	}
-	return r.value(cells[i])
+	return r.value(first + i)
 }
 
 // MarshalJSON writes the rows as an array of objects.
@@ -93,115 +98,14 @@ func (r Rows) MarshalJSON() ([]byte, error) {
 	return e.Buf, nil
 }
 
-func (r *Rows) row(i int) []cell {
+// row returns the range of a row's cells.
+func (r *Rows) row(i int) (first, end int) {
 	if i == 0 {
-		return r.cells[:r.ends[0]]
+		return 0, int(r.ends[0])
 	}
-	return r.cells[r.ends[i-1]:r.ends[i]]
+	return int(r.ends[i-1]), int(r.ends[i])
 }
 
-func (r *Rows) value(c cell) Value { return Value{r.text[c.start:c.end], c.kind} }
-
-// A rowsBuilder collects rows in buffers that can be reused.
-type rowsBuilder struct {
-	keys     []string
-	index    map[string]int
-	cells    []cell
-	ends     []uint32
-	text     []byte
-	rowStart int
-	nextKey  int // the lowest key that keeps the row in order
-	unsorted bool
-	names    *stringCache // may be nil
-}
-
-// read collects a JSON array of objects.
-func (b *rowsBuilder) read(d *jx.Decoder) (Rows, error) {
-	*b = rowsBuilder{keys: b.keys[:0], cells: b.cells[:0], ends: b.ends[:0], text: b.text[:0], names: b.names}
-	err := jsonread.Array(d, b.readRow)
-	return b.finish(), err
-}
-
-func (b *rowsBuilder) readRow(d *jx.Decoder) error {
-	if d.Next() != jx.Object {
-		return jsonread.Mismatch(d, jx.Object)
-	}
-	var cellErr error // kept apart, because jx adds its own words to an error
-	place := -1
-	err := d.ObjBytes(func(d *jx.Decoder, key []byte) error {
-		// Rows mostly repeat one order of keys, so the next key is tried first.
-		place++
-		if place >= len(b.keys) || b.keys[place] != string(key) {
-			place = b.place(key)
-		}
-		raw, err := d.Raw()
-		if err != nil {
-			return err
-		}
-		if isPlainNumber(raw) { // as most cells are
-			b.add(place, KindNumber, raw)
-			return nil
-		}
-		text, kind, err := valueText(raw)
-		if err != nil {
-			cellErr = jsonread.Within(b.keys[place], err)
-		}
-		b.add(place, kind, text)
-		return err
-	})
-	b.endRow()
-	return cmp.Or(cellErr, err)
-}
-
-// place returns a key's index, adding the key if it is new.
-func (b *rowsBuilder) place(key []byte) int {
-	if b.index == nil {
-		for i, known := range b.keys {
-			if known == string(key) {
-				return i
-			}
-		}
-	} else if i, ok := b.index[string(key)]; ok {
-		return i
-	}
-	b.keys = append(b.keys, b.names.intern(key))
-	if len(b.keys) > fewKeys {
-		if b.index == nil {
-			b.index = make(map[string]int)
-		}
-		for i := len(b.index); i < len(b.keys); i++ {
-			b.index[b.keys[i]] = i
-		}
-	}
-	return len(b.keys) - 1
-}
-
-func (b *rowsBuilder) add(key int, kind Kind, text []byte) {
-	if key < b.nextKey {
-		b.unsorted = true
-	}
-	b.nextKey = key + 1
-	start := len(b.text)
-	b.text = append(b.text, text...)
-	b.cells = append(b.cells, cell{uint32(key), uint32(start), uint32(len(b.text)), kind})
-}
-
-func (b *rowsBuilder) endRow() {
-	if b.unsorted {
-		// Of a repeated key the last value counts, as in a browser.
-		row := b.cells[b.rowStart:]
-		slices.Reverse(row)
-		slices.SortStableFunc(row, func(x, y cell) int { return cmp.Compare(x.key, y.key) })
-		row = slices.CompactFunc(row, func(x, y cell) bool { return x.key == y.key })
-		b.cells = b.cells[:b.rowStart+len(row)]
-	}
-	b.rowStart, b.nextKey, b.unsorted = len(b.cells), 0, false
-	b.ends = append(b.ends, uint32(len(b.cells)))
-}
-
-func (b *rowsBuilder) finish() Rows {
-	if len(b.ends) == 0 {
-		return Rows{}
-	}
-	return Rows{append([]string(nil), b.keys...), b.index, append([]cell(nil), b.cells...), slices.Clone(b.ends), string(b.text)}
+func (r *Rows) value(i int) Value {
+	return Value{r.text[startOf(r.cells, i):r.cells[i].end], r.cells[i].kind()}
 }
