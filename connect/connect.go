@@ -15,7 +15,8 @@ import (
 	"strings"
 
 	"github.com/aichat/aichat"
-	"github.com/aichat/aichat/internal/httptls"
+	"github.com/aichat/aichat/internal/httptransport"
+	"github.com/aichat/aichat/internal/link"
 	"github.com/aichat/aichat/internal/spelling"
 	"github.com/aichat/aichat/profile"
 	"github.com/aichat/aichat/rest"
@@ -124,11 +125,22 @@ func (o Options) rest() rest.Options {
 
 // dialTCP does not apply the profile, because users may share the connection.
 func (o Options) dialTCP(ctx context.Context, url string) (*tcp.Conn, error) {
-	if o.TLS == nil && o.HTTPClient != nil && httptls.HasSettings(o.HTTPClient.Transport) {
-		return nil, errors.New("aichat: the TLS settings of HTTPClient do not apply over TCP; give them in connect.Options.TLS")
+	if err := o.checkTCP(url); err != nil {
+		return nil, err
 	}
 	return tcp.Dial(ctx, url, tcp.Options{
 		Token: o.Token, Login: o.Login, TLS: o.TLS, Dial: o.Dial, Logger: o.Logger,
 		OnState: o.OnState, OnFrame: o.OnFrame, Retry: o.Retry, Keepalive: o.Keepalive,
 	})
+}
+
+// checkTCP returns the error that a dial would give for a wrong URL or option.
+func (o Options) checkTCP(url string) error {
+	if o.TLS == nil && o.HTTPClient != nil && httptransport.HasTLSSettings(o.HTTPClient.Transport) {
+		return errors.New("aichat: the TLS settings of HTTPClient do not apply over TCP; give them in connect.Options.TLS")
+	}
+	if _, err := link.ParseTCPURL(url, o.TLS != nil); err != nil {
+		return fmt.Errorf("aichat: %w", err)
+	}
+	return nil
 }

@@ -3,11 +3,11 @@ package connect
 import (
 	"context"
 	"errors"
-	"net"
 	"net/http"
 	"sync/atomic"
 
 	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/internal/httptransport"
 	"github.com/aichat/aichat/rest"
 	"github.com/aichat/aichat/tcp"
 )
@@ -34,7 +34,7 @@ func NewPool(url string, options PoolOptions) (*Pool, error) {
 	if overREST {
 		common, closeShared, err = shareHTTPClient(url, common)
 	} else {
-		err = checkTCP(url, common)
+		err = common.checkTCP(url)
 	}
 	if err != nil {
 		return nil, err
@@ -48,21 +48,6 @@ func NewPool(url string, options PoolOptions) (*Pool, error) {
 		pool.closeShared = closeShared
 	}
 	return pool, err
-}
-
-// checkTCP reports a wrong URL or option now, and not at the first use. It goes
-// through the steps of a dial, but opens no socket.
-func checkTCP(url string, o Options) error {
-	reached := false
-	o.OnState, o.Logger = nil, nil
-	o.Dial = func(context.Context, string, string) (net.Conn, error) {
-		reached = true
-		return nil, errors.ErrUnsupported
-	}
-	if _, err := o.dialTCP(context.Background(), url); !reached {
-		return err
-	}
-	return nil
 }
 
 // shareHTTPClient returns options with which all users share one HTTP client,
@@ -90,7 +75,7 @@ func shareHTTPClient(url string, o Options) (shared Options, closeClient func() 
 		transport.TLSClientConfig = o.TLS.Clone()
 	}
 	if o.Dial != nil {
-		transport.DialContext = o.Dial
+		transport.DialContext = httptransport.Draining(o.Dial)
 	}
 	o.HTTPClient, o.TLS, o.Dial = client, nil, nil
 	return o, func() error { client.CloseIdleConnections(); return nil }, nil

@@ -3,11 +3,13 @@ package connect_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/cookiejar"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -433,4 +435,27 @@ func TestNewPoolRefusesWrongOptions(t *testing.T) {
 		_, err := connect.NewPool(wrong.url, wrong.options)
 		assert.ErrorContains(t, err, cause)
 	}
+}
+
+// A resetConn has been reset by its peer, which only its writes have noticed so far.
+type resetConn struct{ net.Conn }
+
+func (resetConn) Write([]byte) (int, error) { return 0, syscall.EPIPE }
+
+func TestPoolWithItsOwnDialReadsWhatCameBeforeAReset(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dial := func(context.Context, string, string) (net.Conn, error) {
+			ours, theirs := net.Pipe()
+			time.AfterFunc(time.Second, func() {
+				_, _ = io.WriteString(theirs, "HTTP/1.1 401 Unauthorized\r\nContent-Length: 0\r\n\r\n")
+				theirs.Close()
+			})
+			return resetConn{ours}, nil
+		}
+		pool, err := connect.NewPool("http://broker.test", connect.PoolOptions{Connect: connect.Options{Dial: dial}})
+		require.NoError(t, err)
+		defer pool.Close()
+		_, err = pool.Acquire(t.Context(), connect.User{Token: "expired-token"})
+		require.ErrorIs(t, err, aichat.ErrUnauthorized)
+	})
 }

@@ -1,18 +1,16 @@
 package rest
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"runtime"
 	"sync"
-	"syscall"
 	"time"
 	"weak"
 
-	"github.com/aichat/aichat/internal/httptls"
+	"github.com/aichat/aichat/internal/httptransport"
 	"github.com/aichat/aichat/internal/retry"
 	"github.com/aichat/aichat/internal/throttle"
 )
@@ -25,38 +23,13 @@ func NewHTTPClient() *http.Client { return &http.Client{Transport: newTransport(
 func newTransport() *http.Transport {
 	return &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         draining((&net.Dialer{Timeout: 10 * time.Second}).DialContext),
+		DialContext:         httptransport.Draining((&net.Dialer{Timeout: 10 * time.Second}).DialContext),
 		TLSHandshakeTimeout: 10 * time.Second,
 		ForceAttemptHTTP2:   true,
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: 15 * time.Second, PingTimeout: 10 * time.Second},
 		MaxIdleConnsPerHost: 256, // the default of 2 would dial anew for most concurrent calls
 		IdleConnTimeout:     30 * time.Second,
 	}
-}
-
-type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
-
-// draining makes a dialer's connections hide a failed write, so that net/http reads all that has come
-// before it learns of the failure, by reading. It would otherwise drop an HTTP/2 connection at once, with
-// the replies and the GOAWAY that tell which requests the server took.
-func draining(dial dialFunc) dialFunc {
-	return func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := dial(ctx, network, address)
-		if err != nil {
-			return nil, err
-		}
-		return drainingConn{conn}, nil
-	}
-}
-
-type drainingConn struct{ net.Conn }
-
-func (c drainingConn) Write(p []byte) (int, error) {
-	n, err := c.Conn.Write(p)
-	if errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) { // reading ends after either
-		return len(p), nil
-	}
-	return n, err
 }
 
 // transportFor returns a transport that honours all of the options, and whether it is the Conn's own.
@@ -77,7 +50,7 @@ func transportFor(o Options) (_ http.RoundTripper, owned bool, _ error) {
 			return nil, false, fmt.Errorf("TLS and Dial cannot be applied to HTTPClient's %T; set them on the http.Transport within it", given)
 		}
 		own = shared.Clone() // this also settles shared's TLS configuration, which can then be read
-		if o.TLS != nil && o.TLS != shared.TLSClientConfig && httptls.HasSettings(own) {
+		if o.TLS != nil && o.TLS != shared.TLSClientConfig && httptransport.HasTLSSettings(own) {
 			return nil, false, errors.New("both TLS and HTTPClient have TLS settings; give them in one place")
 		}
 	}
@@ -85,7 +58,7 @@ func transportFor(o Options) (_ http.RoundTripper, owned bool, _ error) {
 		own.TLSClientConfig = o.TLS.Clone() // net/http adds HTTP/2 to the one that it is given
 	}
 	if o.Dial != nil {
-		own.DialContext = draining(o.Dial)
+		own.DialContext = httptransport.Draining(o.Dial)
 	}
 	return own, true, nil
 }

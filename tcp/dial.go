@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"net"
 
@@ -42,14 +41,9 @@ type dialer struct {
 }
 
 func newDialer(url string, options Options) (*dialer, error) {
-	u, err := link.ParseURL(url, "tls", "tcp")
-	switch {
-	case err != nil:
+	u, err := link.ParseTCPURL(url, options.TLS != nil)
+	if err != nil {
 		return nil, err
-	case u.Port() == "":
-		return nil, errors.New("the URL has no port")
-	case u.Scheme == "tcp" && options.TLS != nil:
-		return nil, errors.New("a TLS configuration needs a tls:// URL; tcp:// would send the token unencrypted")
 	}
 	d := &dialer{conn: newConn(options), address: u.Host, dial: options.Dial}
 	if d.dial == nil {

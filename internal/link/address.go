@@ -30,3 +30,17 @@ func ParseURL(raw, secure, plain string) (*url.URL, error) {
 	}
 	return u, nil
 }
+
+// ParseTCPURL is [ParseURL] for the platform's TCP port. withTLS says whether the caller has given TLS settings.
+func ParseTCPURL(raw string, withTLS bool) (*url.URL, error) {
+	u, err := ParseURL(raw, "tls", "tcp")
+	switch {
+	case err != nil:
+		return nil, err
+	case u.Port() == "":
+		return nil, errors.New("the URL has no port")
+	case u.Scheme == "tcp" && withTLS:
+		return nil, errors.New("a TLS configuration needs a tls:// URL; tcp:// would send the token unencrypted")
+	}
+	return u, nil
+}
