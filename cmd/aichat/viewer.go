@@ -6,10 +6,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 	"golang.org/x/text/language"
@@ -63,14 +64,13 @@ func (v viewerFlags) viewer(e *env) (*viewer, error) {
 	return &viewer{format.New(tag, options), options, tag, e}, nil
 }
 
-var currencyPattern = regexp.MustCompile(`^[\pL\p{Nd}]{0,32}$`)
-
 // parseCurrency reads a code as a person gives it. An empty text means none.
 func parseCurrency(text string) (code string, ok bool) {
 	if text == strings.ToLower(text) { // mixed case has a meaning: GBp is pence
 		text = strings.ToUpper(text)
 	}
-	return text, currencyPattern.MatchString(text)
+	isForeign := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	return text, utf8.RuneCountInString(text) <= 32 && !strings.ContainsFunc(text, isForeign)
 }
 
 func (v viewerFlags) locale(e *env) (language.Tag, error) {

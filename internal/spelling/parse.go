@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -99,22 +100,27 @@ func explain(err error) error {
 
 // A syntax is what a value in a file must look like.
 type syntax struct {
-	pattern *regexp.Regexp
+	pattern func() *regexp.Regexp
 	want    string
+}
+
+// newSyntax compiles the pattern on first use, because Unicode classes would slow every program's start.
+func newSyntax(pattern, want string) syntax {
+	return syntax{sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) }), want}
 }
 
 const keyPattern = `[^\s\pC.$]+`
 
 var (
-	wordSyntax      = syntax{regexp.MustCompile(`^[^\s\pC]([^\pC]*[^\s\pC])?$`), "a word"}
-	schemeSyntax    = syntax{regexp.MustCompile(`^[\w.+-]*$`), "one word, such as Bearer"}
-	pathSyntax      = syntax{regexp.MustCompile(`^` + keyPattern + `(\.` + keyPattern + `){0,7}$`), "a key, or up to 8 keys joined by dots"}
-	replyPathSyntax = syntax{regexp.MustCompile(`^(\$|` + keyPattern + `)(\.` + keyPattern + `){0,7}$`), pathSyntax.want + ", which may start with $"}
-	routeSyntax     = syntax{regexp.MustCompile(`^(?i:GET|POST|PUT|PATCH|DELETE) +[^\s\pC?#]+$`), `a method and a path, as in "GET ai/runs/{runId}"`}
+	wordSyntax      = newSyntax(`^[^\s\pC]([^\pC]*[^\s\pC])?$`, "a word")
+	schemeSyntax    = newSyntax(`^[\w.+-]*$`, "one word, such as Bearer")
+	pathSyntax      = newSyntax(`^`+keyPattern+`(\.`+keyPattern+`){0,7}$`, "a key, or up to 8 keys joined by dots")
+	replyPathSyntax = newSyntax(`^(\$|`+keyPattern+`)(\.`+keyPattern+`){0,7}$`, pathSyntax.want+", which may start with $")
+	routeSyntax     = newSyntax(`^(?i:GET|POST|PUT|PATCH|DELETE) +[^\s\pC?#]+$`, `a method and a path, as in "GET ai/runs/{runId}"`)
 )
 
 func (s syntax) check(at jsontext.Pointer, text string) error {
-	if !s.pattern.MatchString(text) {
+	if !s.pattern().MatchString(text) {
 		return faultf(at, "the value is %.60q; want %s", text, s.want)
 	}
 	return nil
