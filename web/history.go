@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -29,7 +30,7 @@ func (r *request) listMessages() error {
 	}
 
 	buffer := pageBuffers.Get().(*[]byte)
-	*buffer = r.appendPage((*buffer)[:0], page)
+	*buffer = r.appendPage(slices.Grow((*buffer)[:0], len(page.Raw)*3/2), page) // formatted cells are longer
 	if cap(*buffer) <= maxPooledBuffer {
 		defer pageBuffers.Put(buffer)
 	}

@@ -10,7 +10,7 @@ const (
 	// MaxSize is the default limit on a frame or a body.
 	MaxSize = 16 << 20
 
-	idleBufferSize = 4 << 10
+	idleBufferSize = 2 << 10
 	busyBufferSize = 64 << 10
 	maxPooledSize  = 1 << 20
 	// edgeSize is how much of each end of an oversized frame is passed on.
