@@ -127,7 +127,7 @@ func TestAnInterruptCancelsTheRun(t *testing.T) {
 	}()
 	var stdout, stderr strings.Builder
 	vars := pointedAt(s.TCPURL, mockserver.ClientToken)
-	code := run(ctx, []string{"ask", "Show my open positions"}, &env{strings.NewReader(""), &stdout, &stderr, func(name string) string { return vars[name] }})
+	code := run(ctx, []string{"ask", "Show my open positions"}, &env{stdin: strings.NewReader(""), stdout: &stdout, stderr: &stderr, getenv: func(name string) string { return vars[name] }})
 	assert.Equal(t, exitFailure, code)
 	assert.Contains(t, stderr.String(), "is cancelled")
 	assert.Equal(t, aichat.RunCancelled, s.Snapshot().Runs[0].State)

@@ -48,6 +48,7 @@ type env struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	getenv         func(string) string
+	ownsProcess    bool // the command may change the runtime's settings
 }
 
 // statusf prints a line to standard error. Its arguments may come from a server.
@@ -62,7 +63,7 @@ type usageError struct{ error }
 func usagef(message string, args ...any) error { return usageError{fmt.Errorf(message, args...)} }
 
 func main() {
-	os.Exit(run(untilSignal(), os.Args[1:], &env{os.Stdin, os.Stdout, os.Stderr, os.Getenv}))
+	os.Exit(run(untilSignal(), os.Args[1:], &env{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv, ownsProcess: true}))
 }
 
 func run(ctx context.Context, args []string, e *env) (exitCode int) {

@@ -96,6 +96,9 @@ func (c *serveCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return usagef("--allow-origin: %s", strings.TrimPrefix(err.Error(), "aichat: "))
 	}
+	if e.ownsProcess {
+		go tuneRuntime(context.WithoutCancel(ctx), e.getenv) // it is still needed while answers drain
+	}
 	return serveUntilSignal(ctx, e, addr, pool, &http.Server{
 		Handler: chat, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn),

@@ -41,7 +41,7 @@ func TestASignalEndsACommandThatIsStuckOnAPipe(t *testing.T) {
 		ctx, interrupt := context.WithCancelCause(t.Context())
 		pipe := stuckPipe{t, func() { interrupt(errInterrupted) }}
 		var stderr strings.Builder
-		e := &env{strings.NewReader(""), pipe, &stderr, func(name string) string { return vars[name] }}
+		e := &env{stdin: strings.NewReader(""), stdout: pipe, stderr: &stderr, getenv: func(name string) string { return vars[name] }}
 		if stuckOnInput {
 			e.stdin = pipe
 		}
