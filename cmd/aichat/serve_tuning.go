@@ -8,19 +8,25 @@ import (
 	"time"
 )
 
-const tuningInterval = 100 * time.Millisecond
+const (
+	tuningInterval = 100 * time.Millisecond
+	// longWait is too long for a goroutine that is ready to wait for a core.
+	longWait = 5 * time.Millisecond
+)
 
 // A load is what the process used during one tuningInterval.
 type load struct {
 	cores           float64 // CPU time ÷ elapsed time
+	longWaits       uint64  // among those that the scheduler sampled
 	allocated, live uint64  // bytes of heap
 }
 
-// needsAllCores is false for as long as one core is enough.
+// needsAllCores is false for as long as one core is enough. On a crowded machine the process may
+// never get a whole core, and only its goroutines' waits show that it is behind.
 //
 // Each delta passes from the socket's reader to a handler's goroutine. While a core is idle, Go
 // wakes a second thread for that, which adds half or more to the cost of the delta.
-func (l load) needsAllCores() bool { return l.cores > 0.75 }
+func (l load) needsAllCores() bool { return l.cores > 0.75 || l.longWaits > 0 }
 
 // gcPercent returns a GOGC at which garbage is collected about once in an interval, or less often.
 //
@@ -64,16 +70,28 @@ func tuneRuntime(ctx context.Context, getenv func(string) string) {
 
 // loadMeter returns a function that gives the load since its last call.
 func loadMeter() func() load {
-	heap := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
+	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/sched/latencies:seconds"}}
 	var lastCPU time.Duration
-	var lastAllocated uint64
+	var lastWaits, lastAllocated uint64
 	lastTime := time.Now()
 	return func() load {
-		metrics.Read(heap)
+		metrics.Read(samples)
 		cpu, _ := cpuTime()
-		now, allocated := time.Now(), heap[0].Value.Uint64()
-		l := load{float64(cpu-lastCPU) / float64(now.Sub(lastTime)), allocated - lastAllocated, heap[1].Value.Uint64()}
-		lastCPU, lastTime, lastAllocated = cpu, now, allocated
+		now, allocated, waits := time.Now(), samples[0].Value.Uint64(), countLongWaits(samples[2].Value.Float64Histogram())
+		l := load{
+			cores: float64(cpu-lastCPU) / float64(now.Sub(lastTime)), longWaits: waits - lastWaits,
+			allocated: allocated - lastAllocated, live: samples[1].Value.Uint64(),
+		}
+		lastCPU, lastTime, lastWaits, lastAllocated = cpu, now, waits, allocated
 		return l
 	}
+}
+
+func countLongWaits(seconds *metrics.Float64Histogram) (n uint64) {
+	for i, count := range seconds.Counts {
+		if seconds.Buckets[i] >= longWait.Seconds() {
+			n += count
+		}
+	}
+	return n
 }

@@ -40,8 +40,15 @@ func currentGCPercent() uint64 {
 func TestServeTakesAllCoresOnlyWhileItIsBusy(t *testing.T) {
 	withTuning(t, nil, func(t *testing.T, nextInterval func()) {
 		allCores := runtime.GOMAXPROCS(0)
-		nextInterval()
-		nextInterval()
+		// On a crowded machine, the test's own goroutines may wait long enough to look like load.
+		idle := func() {
+			nextInterval()
+			for i := 0; i < 100 && runtime.GOMAXPROCS(0) > 1; i++ {
+				nextInterval()
+			}
+		}
+		idle()
+		idle()
 		assert.Equal(t, 1, runtime.GOMAXPROCS(0))
 		assert.EqualValues(t, 50, currentGCPercent())
 
@@ -52,9 +59,16 @@ func TestServeTakesAllCoresOnlyWhileItIsBusy(t *testing.T) {
 		nextInterval()
 		assert.Equal(t, allCores, runtime.GOMAXPROCS(0))
 
-		nextInterval()
+		idle()
 		assert.Equal(t, 1, runtime.GOMAXPROCS(0))
 	})
+}
+
+func TestServeTakesAllCoresWhenGoroutinesWaitForOne(t *testing.T) {
+	waits := &metrics.Float64Histogram{Buckets: []float64{0, 0.001, 0.01, 1}, Counts: []uint64{900, 40, 3}}
+	assert.EqualValues(t, 3, countLongWaits(waits))
+	assert.True(t, load{cores: 0.4, longWaits: 3}.needsAllCores())
+	assert.False(t, load{cores: 0.4}.needsAllCores())
 }
 
 func TestServeKeepsTheOperatorsRuntimeSettings(t *testing.T) {
