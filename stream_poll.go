@@ -44,8 +44,9 @@ func (s *Stream) pollIfDue(ctx context.Context) {
 	go func() { s.applyRead(ctx, s.poll(ctx, timeout)) }()
 }
 
-// wakeAt makes sure that the consumers wake by the given time. It leaves an earlier timer
-// alone, because waking too soon costs less than moving the timer for every delta.
+// wakeAt makes sure that the consumers wake by the given time. Each delta puts that time off, but
+// the timer is moved only once it is half way to firing. That costs less than moving it for every
+// delta, or letting it wake the consumers for nothing.
 func (s *Stream) wakeAt(now, due time.Time) {
 	switch {
 	case s.timer == nil:
@@ -54,7 +55,7 @@ func (s *Stream) wakeAt(now, due time.Time) {
 			notify(wakeReader)
 			notify(wakeResult)
 		})
-	case s.timerAt.After(now) && !s.timerAt.After(due):
+	case s.timerAt.After(now.Add(due.Sub(now)/2)) && !s.timerAt.After(due):
 		return
 	default:
 		s.timer.Reset(due.Sub(now))

@@ -43,10 +43,9 @@ type answerEncoder struct {
 
 type toolCall struct{ id, name string }
 
-// A chunk is any of the stream's chunks but for text deltas and data parts.
+// A chunk is any of the stream's chunks but for the fixed ones, text deltas and data parts.
 type chunk struct {
 	Type             string         `json:"type"`
-	ID               string         `json:"id,omitzero"`
 	MessageID        string         `json:"messageId,omitzero"`
 	Metadata         metadata       `json:"messageMetadata,omitzero"`
 	FinishReason     string         `json:"finishReason,omitzero"`
@@ -77,6 +76,9 @@ func (a *answerEncoder) endChunk(buffer []byte) {
 }
 
 func (a *answerEncoder) write(c chunk) { a.endChunk(appendJSON(a.beginChunk(), &c)) }
+
+// writeFixed writes a chunk that is the same in every answer.
+func (a *answerEncoder) writeFixed(data string) { a.endChunk(append(a.beginChunk(), data...)) }
 
 func (a *answerEncoder) start(runID, conversationID string) {
 	a.write(chunk{Type: "start", MessageID: runID, Metadata: metadata{ConversationID: conversationID, Status: statusStreaming}})
@@ -120,18 +122,18 @@ func (a *answerEncoder) fail(code string) { a.end(chunk{Type: "error", ErrorText
 
 func (a *answerEncoder) end(last chunk) {
 	a.write(last)
-	a.chunks = append(a.chunks, "data: [DONE]\n\n"...)
+	a.writeFixed("[DONE]")
 	a.ended = true
 }
 
 func (a *answerEncoder) addText(text string) {
 	if !a.stepOpen {
 		a.stepOpen = true
-		a.write(chunk{Type: "start-step"})
+		a.writeFixed(`{"type":"start-step"}`)
 	}
 	if !a.textOpen {
 		a.textOpen = true
-		a.write(chunk{Type: "text-start", ID: "text"})
+		a.writeFixed(`{"type":"text-start","id":"text"}`)
 	}
 	encoded := append(a.beginChunk(), `{"type":"text-delta","id":"text","delta":`...)
 	a.endChunk(append(appendString(encoded, text), '}'))
@@ -153,7 +155,7 @@ func (a *answerEncoder) writeHTML() {
 func (a *answerEncoder) replaceText(text string) {
 	if a.stepOpen {
 		a.closeTools(statusCompleted) // the reset may remove them, and a later result would be an error
-		a.write(chunk{Type: "reset-step"})
+		a.writeFixed(`{"type":"reset-step"}`)
 		a.text.Reset()
 		a.textOpen, a.rendered = false, 0
 	}
@@ -168,7 +170,7 @@ func (a *answerEncoder) closeText() {
 		a.writeHTML()
 	}
 	a.textOpen = false
-	a.write(chunk{Type: "text-end", ID: "text"})
+	a.writeFixed(`{"type":"text-end","id":"text"}`)
 }
 
 func (a *answerEncoder) startTool(name string) {
@@ -205,6 +207,6 @@ func (a *answerEncoder) closeParts(outcome status) {
 	a.closeTools(outcome)
 	a.closeText()
 	if a.stepOpen {
-		a.write(chunk{Type: "finish-step"})
+		a.writeFixed(`{"type":"finish-step"}`)
 	}
 }
