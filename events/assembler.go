@@ -101,6 +101,9 @@ func (a *Assembler) pushDelta(e *Envelope) {
 			a.Interrupt(GapMismatch)
 			return
 		}
+		if len(e.Delta) > cap(a.text)-len(a.text) { // append alone grows a long text by only a quarter
+			a.text = slices.Grow(a.text, len(a.text))
+		}
 		a.text = append(a.text, e.Delta[known:]...)
 		a.accepted += len(e.Delta)
 	}

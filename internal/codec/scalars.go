@@ -38,8 +38,8 @@ func Flag(raw []byte, out *bool) error {
 
 // Int reads a whole number, quoted or not.
 func Int(raw []byte, out *int64) error {
-	if n, err := strconv.ParseInt(string(raw), 10, 64); err == nil {
-		*out = n
+	if n, err := strconv.Atoi(string(raw)); err == nil { // it is much faster than ParseInt
+		*out = int64(n)
 		return nil
 	}
 	v, ok := number(raw)
@@ -85,8 +85,8 @@ func Decimal(raw []byte, out *decimal.NullDecimal) error {
 	whole, fraction, _ := bytes.Cut(raw, []byte("."))
 	if len(raw) < 19 {
 		var buf [19]byte
-		if n, err := strconv.ParseInt(string(append(append(buf[:0], whole...), fraction...)), 10, 64); err == nil {
-			*out = decimal.NewNullDecimal(decimal.New(n, -int32(len(fraction))))
+		if n, err := strconv.Atoi(string(append(append(buf[:0], whole...), fraction...))); err == nil {
+			*out = decimal.NewNullDecimal(decimal.New(int64(n), -int32(len(fraction))))
 			return nil
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/go-faster/jx"
 	"github.com/segmentio/asm/utf8"
@@ -108,16 +109,23 @@ func Text(d *jx.Decoder) ([]byte, error) {
 	return nil, Mismatch(d, jx.String)
 }
 
+// textBuffers saves jx growing a buffer from nothing for each string that has escapes.
+var textBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // String reads a string, and null as "".
-func String(d *jx.Decoder, s *string) error {
+func String(d *jx.Decoder, s *string) (err error) {
 	if d.Next() != jx.String {
 		_, err := Text(d)
 		*s = ""
 		return err
 	}
-	var buf [512]byte // jx would grow a buffer from nothing for a string with escapes
-	text, err := d.StrAppend(buf[:0])
-	*s = string(text)
+	const maxKept = 1 << 20
+	buffer := textBuffers.Get().(*[]byte)
+	*buffer, err = d.StrAppend((*buffer)[:0])
+	*s = string(*buffer)
+	if cap(*buffer) <= maxKept {
+		textBuffers.Put(buffer)
+	}
 	return err
 }
 

@@ -11,9 +11,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/go-faster/jx"
+
 	"github.com/aichat/aichat"
 	"github.com/aichat/aichat/internal/backoff"
-	"github.com/aichat/aichat/internal/codec"
+	"github.com/aichat/aichat/internal/jsonread"
 	"github.com/aichat/aichat/internal/status"
 )
 
@@ -63,10 +65,7 @@ func KindOf(req *aichat.Request) Kind {
 
 // hasRequestID is checked because a raw call or a middleware may have left the id out.
 func hasRequestID(req *aichat.Request) bool {
-	var data struct {
-		RequestID string `json:"requestId"`
-	}
-	return codec.Unmarshal(req.Data, &data) == nil && data.RequestID != ""
+	return jsonread.Unquote(jsonread.Member(req.Data, "requestId")) != ""
 }
 
 // Repeatable reports whether a request may be sent while an earlier copy could still be at work.
@@ -187,10 +186,7 @@ func (c *Call) mayRepeat(o Outcome) bool {
 // IsModuleError tells the module's {"error":"NOT_FOUND"} from a web framework's
 // {"error":"Not Found"} or a proxy's page.
 func IsModuleError(body []byte) bool {
-	var data struct {
-		Error string `json:"error"`
-	}
-	return codec.Unmarshal(body, &data) == nil && status.IsErrorCode(data.Error)
+	return jx.Valid(body) && status.IsErrorCode(jsonread.Unquote(jsonread.Member(body, "error")))
 }
 
 // Result returns what the caller gets after the last attempt.
