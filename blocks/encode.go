@@ -160,10 +160,11 @@ func (e *encoder) truncation(t *Truncation) {
 	e.end(t.extra)
 }
 
-func (e *encoder) rows(r Rows) {
+func (e *encoder) rows(rows Rows) {
+	r := rows.get()
 	e.Grow(len(r.text) + 16*len(r.cells))
 	e.ArrStart()
-	for i := range r.Len() {
+	for i := range r.ends {
 		if i > 0 {
 			e.Comma()
 		}

@@ -9,6 +9,10 @@ import "slices"
 // All cells are stored in one array without pointers and all their text in one
 // string, so rows cost a few allocations however many there are.
 type Rows struct {
+	data *rowData // nil if there are no rows; a pointer, so that a call for each cell copies one word
+}
+
+type rowData struct {
 	keys  []string
 	index map[string]int // of keys, when there are too many to scan
 	cells []cell         // row after row, each in order of key
@@ -56,20 +60,21 @@ func NewRows(keys []string, rows ...[]Value) Rows {
 }
 
 // Len returns the number of rows.
-func (r Rows) Len() int { return len(r.ends) }
+func (r Rows) Len() int { return len(r.get().ends) }
 
 // Keys returns every key that any row has.
-func (r Rows) Keys() []string { return slices.Clone(r.keys) }
+func (r Rows) Keys() []string { return slices.Clone(r.get().keys) }
 
 // Get returns a row's value for a key. It panics if there is no such row.
 func (r Rows) Get(row int, key string) Value { return r.At(row, r.Index(key)) }
 
 // Index returns a key's index for [Rows.At], or -1 if no row has the key.
 func (r Rows) Index(key string) int {
-	if r.index == nil {
-		return slices.Index(r.keys, key)
+	d := r.get()
+	if d.index == nil {
+		return slices.Index(d.keys, key)
 	}
-	if i, ok := r.index[key]; ok {
+	if i, ok := d.index[key]; ok {
 		return i
 	}
 	return -1
@@ -77,18 +82,19 @@ func (r Rows) Index(key string) int {
 
 // At is [Rows.Get] for a key that was looked up once with [Rows.Index].
 func (r Rows) At(row, index int) Value {
-	first, end := r.row(row)
+	d := r.get()
+	first, end := d.row(row)
 	if index < 0 {
 		return Value{}
 	}
-	if index < end-first && r.cells[first+index].key() == index {
-		return r.value(first + index)
+	if index < end-first && d.cells[first+index].key() == index {
+		return d.value(first + index)
 	}
-	i, ok := slices.BinarySearchFunc(r.cells[first:end], index, func(c cell, key int) int { return c.key() - key })
+	i, ok := slices.BinarySearchFunc(d.cells[first:end], index, func(c cell, key int) int { return c.key() - key })
 	if !ok {
 		return Value{}
 	}
-	return r.value(first + i)
+	return d.value(first + i)
 }
 
 // MarshalJSON writes the rows as an array of objects.
@@ -98,14 +104,23 @@ func (r Rows) MarshalJSON() ([]byte, error) {
 	return e.Buf, nil
 }
 
-// row returns the range of a row's cells.
-func (r *Rows) row(i int) (first, end int) {
-	if i == 0 {
-		return 0, int(r.ends[0])
+var noRows rowData
+
+func (r Rows) get() *rowData {
+	if r.data == nil {
+		return &noRows
 	}
-	return int(r.ends[i-1]), int(r.ends[i])
+	return r.data
 }
 
-func (r *Rows) value(i int) Value {
-	return Value{r.text[startOf(r.cells, i):r.cells[i].end], r.cells[i].kind()}
+// row returns the range of a row's cells.
+func (d *rowData) row(i int) (first, end int) {
+	if i == 0 {
+		return 0, int(d.ends[0])
+	}
+	return int(d.ends[i-1]), int(d.ends[i])
+}
+
+func (d *rowData) value(i int) Value {
+	return Value{d.text[startOf(d.cells, i):d.cells[i].end], d.cells[i].kind()}
 }

@@ -128,5 +128,5 @@ func (b *rowsBuilder) finish() Rows {
 	if len(b.ends) == 0 {
 		return Rows{}
 	}
-	return Rows{append([]string(nil), b.keys...), b.index, append([]cell(nil), b.cells...), slices.Clone(b.ends), string(b.text)}
+	return Rows{&rowData{append([]string(nil), b.keys...), b.index, append([]cell(nil), b.cells...), slices.Clone(b.ends), string(b.text)}}
 }
