@@ -1,6 +1,7 @@
 package format
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -9,10 +10,7 @@ import (
 )
 
 // A datePattern is a compiled CLDR pattern such as "MMM d, y, h:mm:ss a".
-type datePattern struct {
-	fields []dateField
-	tail   string // the text after the last field
-}
+type datePattern []dateField
 
 // A dateUnit is the part of a time that a field shows.
 type dateUnit uint8
@@ -25,13 +23,34 @@ const (
 	unitHour
 	unitMinute
 	unitSecond
+	unitNone // always 0, for the text after the last field
 )
 
 // A dateField has the finished text for each value of its unit, together with
 // the punctuation that comes before it.
 type dateField struct {
 	unit  dateUnit
-	texts []string
+	texts []shortText
+}
+
+// A shortText is copied whole and then cut to its length. That takes one instruction,
+// where copying a string takes a call.
+type shortText struct {
+	bytes  [16]byte
+	length uint8
+}
+
+// dateFields returns as many fields as the longest of a unit's texts needs.
+func dateFields(unit dateUnit, texts ...string) (fields []dateField) {
+	for slices.Max(texts) != "" {
+		field := dateField{unit, make([]shortText, len(texts))}
+		for value := range texts {
+			n := copy(field.texts[value].bytes[:], texts[value])
+			field.texts[value].length, texts[value] = uint8(n), texts[value][n:]
+		}
+		fields = append(fields, field)
+	}
+	return fields
 }
 
 func compileDate(pattern string, names *cldr.Dates, zero rune) datePattern {
@@ -47,9 +66,9 @@ func compileDate(pattern string, names *cldr.Dates, zero rune) datePattern {
 			quoted = !quoted
 		case !quoted && ('a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'):
 			width = len(pattern) - len(strings.TrimLeft(pattern, pattern[:1]))
-			p.fields = append(p.fields, compileDateField(string(text), c, width, names, zero))
+			p = append(p, compileDateField(string(text), c, width, names, zero)...)
 			if c == 'y' { // a year is two fields, which keeps their tables small
-				p.fields = append(p.fields, compileDateField("", lastTwoDigits, 2, names, zero))
+				p = append(p, compileDateField("", lastTwoDigits, 2, names, zero)...)
 			}
 			text = text[:0]
 		default:
@@ -57,8 +76,7 @@ func compileDate(pattern string, names *cldr.Dates, zero rune) datePattern {
 		}
 		pattern = pattern[width:]
 	}
-	p.tail = string(text)
-	return p
+	return append(p, dateFields(unitNone, string(text))...)
 }
 
 // lastTwoDigits is a pattern letter of our own, for the second half of a year.
@@ -66,13 +84,13 @@ const lastTwoDigits = '#'
 
 // compileDateField compiles a letter that a pattern repeats width times. The
 // generator makes sure that patterns have no other letters than these.
-func compileDateField(lead string, letter byte, width int, names *cldr.Dates, zero rune) dateField {
-	field := func(unit dateUnit, count int, text func(value int) string) dateField {
+func compileDateField(lead string, letter byte, width int, names *cldr.Dates, zero rune) []dateField {
+	field := func(unit dateUnit, count int, text func(value int) string) []dateField {
 		texts := make([]string, count)
 		for value := range texts {
 			texts[value] = lead + text(value)
 		}
-		return dateField{unit, texts}
+		return dateFields(unit, texts...)
 	}
 	number := func(n int) string {
 		digits := strconv.Itoa(n)
@@ -83,9 +101,12 @@ func compileDateField(lead string, letter byte, width int, names *cldr.Dates, ze
 	}
 	switch letter {
 	case 'y':
-		century := field(unitCentury, 100, number)
-		century.texts[0] = lead // the years before 100 have two digits
-		return century
+		return field(unitCentury, 100, func(century int) string {
+			if century == 0 { // the years before 100 have two digits
+				return ""
+			}
+			return number(century)
+		})
 	case 'M':
 		if width > 2 {
 			months := strings.Split("|"+names.Months, "|") // January is 1
@@ -110,20 +131,20 @@ func compileDateField(lead string, letter byte, width int, names *cldr.Dates, ze
 }
 
 // append writes a Unix time.
-func (p *datePattern) append(out []byte, seconds int64, zone *time.Location) []byte {
+func (p datePattern) append(out []byte, seconds int64, zone *time.Location) []byte {
 	_, offset := time.Unix(seconds, 0).In(zone).Zone()
 	seconds += int64(offset)
 	year, month, day := time.Unix(seconds, 0).UTC().Date() // in UTC, Date needs no second zone lookup
 	clock := uint(uint64(seconds-firstMidnight) % secondsPerDay)
 	values := [...]uint{
 		unitCentury: uint(year) / 100, unitYear: uint(year) % 100, unitMonth: uint(month), unitDay: uint(day),
-		unitHour: clock / 3600, unitMinute: clock / 60 % 60, unitSecond: clock % 60,
+		unitHour: clock / 3600, unitMinute: clock / 60 % 60, unitSecond: clock % 60, unitNone: 0,
 	}
-	for i := range p.fields {
-		f := &p.fields[i]
-		out = append(out, f.texts[values[f.unit]]...)
+	for _, f := range p {
+		text := &f.texts[values[f.unit]]
+		out = append(out, text.bytes[:]...)[:len(out)+int(text.length)]
 	}
-	return appendShort(out, p.tail)
+	return out
 }
 
 const (
