@@ -2,13 +2,9 @@ package aichat
 
 import (
 	"fmt"
-	"slices"
 	"unicode/utf8"
 
-	"github.com/go-faster/jx"
-
 	"github.com/aichat/aichat/internal/codec"
-	"github.com/aichat/aichat/internal/jsonread"
 	"github.com/aichat/aichat/internal/schema"
 )
 
@@ -35,28 +31,11 @@ func encodeParams[P any](params P, extra []Field) ([]byte, error) {
 	if !utf8.Valid(data) {
 		_, err = codec.Marshal(params) // for an error that names the field
 	}
-	if err != nil || len(extra) == 0 {
-		return data, err
-	}
-	var fields []Field
-	for key, value := range jsonread.Members(data) {
-		fields = append(fields, Field{name: string(key), value: value})
-	}
 	for _, f := range extra {
 		if f.err != nil {
 			return nil, fmt.Errorf("field %q: %w", f.name, f.err)
 		}
-		fields = slices.DeleteFunc(fields, func(old Field) bool { return old.name == f.name })
-		if f.value != nil {
-			fields = append(fields, f)
-		}
+		data = codec.WithMember(data, f.name, f.value)
 	}
-	var e jx.Encoder
-	e.ObjStart()
-	for _, f := range fields {
-		e.FieldStart(f.name)
-		e.Raw(f.value)
-	}
-	e.ObjEnd()
-	return e.Bytes(), nil
+	return data, err
 }

@@ -113,22 +113,18 @@ func (e *Error) Unwrap() []error {
 func (e *Error) refusal() error {
 	switch {
 	case errors.Is(e.Err, ErrUnexpectedReply): // a wrong route is not a missing record
+		return nil
 	case e.Code == codeBusy:
 		return ErrConversationBusy
 	case e.Code == codeInvalidState:
 		return ErrInvalidState
-	case e.Status == status.BadRequest:
-		return ErrInvalidData
-	case e.Status == status.Unauthorized:
-		return ErrUnauthorized
-	case e.Status == status.Forbidden:
-		return ErrForbidden
-	case e.Status == status.NotFound:
-		return ErrNotFound
-	case e.Status == status.TooManyRequests:
-		return ErrRateLimited
 	}
-	return nil
+	return errorOfStatus[e.Status]
+}
+
+var errorOfStatus = map[int]error{
+	status.BadRequest: ErrInvalidData, status.Unauthorized: ErrUnauthorized, status.Forbidden: ErrForbidden,
+	status.NotFound: ErrNotFound, status.TooManyRequests: ErrRateLimited,
 }
 
 // A RunError is a run that failed or was cancelled, and so has no answer.
@@ -229,11 +225,7 @@ func forRequest(err error, request []byte) error {
 	if !ok {
 		return err
 	}
-	id := jsonread.Member(request, "requestId")
-	e.RequestID = jsonread.Unquote(id)
-	if jx.Raw(id).Type() == jx.Number {
-		e.RequestID = string(id)
-	}
+	e.RequestID = jsonread.Scalar(jsonread.Member(request, "requestId"))
 	if e.Err != nil {
 		// A transport's error may quote the URL, and a reply may echo the request.
 		if text := withoutChatText(e.Err.Error(), request); text != e.Err.Error() {

@@ -12,6 +12,8 @@ import (
 	"github.com/go-faster/jx"
 
 	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/internal/codec"
+	"github.com/aichat/aichat/internal/jsonread"
 	"github.com/aichat/aichat/internal/link"
 )
 
@@ -79,32 +81,25 @@ func (c *Conn) target(req *aichat.Request) (target, error) {
 
 // fillPath moves the fields that a path names out of the data and into it.
 func fillPath(path string, data []byte) (string, []byte, error) {
-	var rest jx.Encoder
-	var unfit error
-	rest.ObjStart()
-	err := jx.DecodeBytes(data).Obj(func(d *jx.Decoder, name string) error {
-		if !strings.Contains(path, "{"+name+"}") {
-			raw, err := d.Raw()
-			rest.FieldStart(name)
-			rest.Raw(raw)
-			return err
-		}
-		value, err := scalar(d)
-		if value == "" || value == "." || value == ".." { // these would name another path
-			unfit = fmt.Errorf("the value %q of %q cannot stand in a path", value, name)
-		}
-		path = strings.ReplaceAll(path, "{"+name+"}", url.PathEscape(value))
-		return err
-	})
-	rest.ObjEnd()
-	if err != nil {
+	if !jsonread.IsObject(data) {
 		return "", nil, errNotObject
 	}
-	if _, after, ok := strings.Cut(path, "{"); ok && unfit == nil {
+	for {
+		_, after, found := strings.Cut(path, "{")
+		if !found {
+			return path, data, nil
+		}
 		name, _, _ := strings.Cut(after, "}")
-		unfit = fmt.Errorf("the route's path needs %q, which the request does not have", name)
+		raw := jsonread.Member(data, name)
+		switch value := jsonread.Scalar(raw); {
+		case raw == nil || !strings.Contains(path, "{"+name+"}"):
+			return "", nil, fmt.Errorf("the route's path needs %q, which the request does not have", name)
+		case value == "" || value == "." || value == "..": // these would name another path
+			return "", nil, fmt.Errorf("the value %q of %q cannot stand in a path", value, name)
+		default:
+			path, data = strings.ReplaceAll(path, "{"+name+"}", url.PathEscape(value)), codec.WithMember(data, name, nil)
+		}
 	}
-	return path, rest.Bytes(), unfit
 }
 
 // encodeQuery writes a JSON object as the platform's query: nested values have
@@ -149,27 +144,15 @@ func (q *query) add(d *jx.Decoder, key string, depth int) error {
 			return q.add(d, key+"%5B"+strconv.Itoa(i)+"%5D", depth+1)
 		})
 	}
-	value, err := scalar(d)
+	value, err := d.Raw()
 	if q.Len() > 0 {
 		q.WriteByte('&')
 	}
 	q.WriteString(key)
 	q.WriteByte('=')
-	q.WriteString(escape(value))
+	q.WriteString(escape(jsonread.Scalar(value)))
 	return err
 }
 
 // escape writes a space as %20 and not as +, which some servers do not read as a space.
 func escape(s string) string { return strings.ReplaceAll(url.QueryEscape(s), "+", "%20") }
-
-// scalar reads a string without its quotes, null as nothing, and the rest as it is.
-func scalar(d *jx.Decoder) (string, error) {
-	switch d.Next() {
-	case jx.String:
-		return d.Str()
-	case jx.Null:
-		return "", d.Null()
-	}
-	raw, err := d.Raw()
-	return string(raw), err
-}

@@ -159,6 +159,17 @@ func Unquote(raw []byte) string {
 	return s
 }
 
+// Scalar returns the text of a JSON string, "" for null, and the JSON of any other value.
+func Scalar(raw []byte) string {
+	if kind := jx.Raw(raw).Type(); kind == jx.String || kind == jx.Null {
+		return Unquote(raw)
+	}
+	return string(raw)
+}
+
+// IsObject reports whether data is one valid JSON object.
+func IsObject(data []byte) bool { return jx.Raw(data).Type() == jx.Object && jx.Valid(data) }
+
 var (
 	bufField, _  = reflect.TypeFor[jx.Decoder]().FieldByName("buf")
 	headField, _ = reflect.TypeFor[jx.Decoder]().FieldByName("head")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-faster/jx"
 
+	"github.com/aichat/aichat/internal/codec"
 	"github.com/aichat/aichat/internal/jsonread"
 )
 
@@ -79,20 +80,10 @@ func (t *Type) onlyRow(table, request []byte) ([]byte, bool) {
 	}
 	names := columnNames(table)
 	id := slices.IndexFunc(t.Fields, func(f Field) bool { return f.ID })
-	if id >= 0 && len(names) == 1 && (names[0] == "id" || names[0] == t.Fields[id].Name) {
-		names[0] = t.Fields[id].Name
-	} else {
-		request = nil
+	if id < 0 || len(names) != 1 || names[0] != "id" && names[0] != t.Fields[id].Name {
+		row, err := nameValues(names, jx.DecodeBytes(rows[0]))
+		return row, err == nil
 	}
-	row, err := nameValues(names, jx.DecodeBytes(rows[0]))
-	var e jx.Encoder
-	e.ObjStart()
-	for _, object := range [][]byte{request, row} {
-		for key, value := range jsonread.Members(object) {
-			e.FieldStart(string(key))
-			e.Raw(value)
-		}
-	}
-	e.ObjEnd()
-	return e.Bytes(), err == nil
+	row, err := nameValues([]string{"id"}, jx.DecodeBytes(rows[0]))
+	return codec.WithMember(request, t.Fields[id].Name, jsonread.Member(row, "id")), err == nil
 }

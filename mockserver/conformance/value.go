@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/shopspring/decimal"
 
+	"github.com/aichat/aichat/internal/codec"
 	"github.com/aichat/aichat/internal/frame"
 	"github.com/aichat/aichat/internal/jsonread"
 )
@@ -88,20 +89,7 @@ func (v value) hasMember(test func(value) bool) bool {
 }
 
 // with returns a copy of an object, with one member changed or added.
-func (v value) with(name string, to value) value {
-	var e jx.Encoder
-	e.ObjStart()
-	for key, member := range v.members() {
-		if key != name {
-			e.FieldStart(key)
-			e.Raw(member)
-		}
-	}
-	e.FieldStart(name)
-	e.Raw(to)
-	e.ObjEnd()
-	return e.Bytes()
-}
+func (v value) with(name string, to value) value { return codec.WithMember(v, name, to) }
 
 func (v value) rows() []value { return v.rowsAt("rows") }
 
@@ -136,15 +124,7 @@ func (v value) text() string { return jsonread.Unquote(v) }
 func (v value) str(name string) string { return v.get(name).text() }
 
 // scalar returns a string's text, and the JSON of anything else.
-func (v value) scalar() string {
-	switch {
-	case v.missing():
-		return ""
-	case v.is(jx.String):
-		return v.text()
-	}
-	return string(v)
-}
+func (v value) scalar() string { return jsonread.Scalar(v) }
 
 func (v value) integer() (int64, bool) {
 	n, err := strconv.ParseInt(string(v), 10, 64)

@@ -134,10 +134,3 @@ func (c column) parseList(raw jsontext.Value) ([]key, error) {
 	}
 	return keys, nil
 }
-
-// textOf returns a string's text, and the JSON of any other value.
-func textOf(raw jsontext.Value) string {
-	var v blocks.Value
-	_ = v.UnmarshalJSON(raw) // fails only for a huge number, which then reads as ""
-	return v.String()
-}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-faster/jx"
 
+	"github.com/aichat/aichat/internal/codec"
 	"github.com/aichat/aichat/internal/jsonread"
 	"github.com/aichat/aichat/internal/schema"
 )
@@ -112,28 +113,21 @@ func (n *node) writeObject(e *jx.Encoder) error {
 // their fields call for that. A value that does not fit its field, or has none,
 // stays a string, for the request's own decoding to refuse.
 func Typed(request []byte, t reflect.Type) []byte {
-	if !jx.Valid(request) || jx.DecodeBytes(request).Next() != jx.Object {
+	if !jsonread.IsObject(request) {
 		return request
 	}
-	var e jx.Encoder
-	e.ObjStart()
-	for name, value := range jsonread.Members(request) {
-		e.FieldStart(string(name))
-		field, text := schema.Of(t).Field(string(name)), jsonread.Unquote(value)
-		number, err := strconv.ParseInt(text, 10, 64)
-		switch {
-		case field == nil || field.Type.Kind == schema.String:
-			e.Raw(value)
+	for _, field := range schema.Of(t).Fields {
+		value := jsonread.Member(request, field.Name)
+		text := jsonread.Unquote(value)
+		switch number, err := strconv.ParseInt(text, 10, 64); {
+		case field.Type.Kind == schema.String:
 		case string(value) == `""`:
-			e.Null()
+			request = codec.WithMember(request, field.Name, []byte("null"))
 		case field.Type.Kind == schema.Flag && (text == "true" || text == "false"):
-			e.Bool(text == "true")
+			request = codec.WithMember(request, field.Name, []byte(text))
 		case err == nil:
-			e.Int64(number)
-		default:
-			e.Raw(value)
+			request = codec.WithMember(request, field.Name, strconv.AppendInt(nil, number, 10))
 		}
 	}
-	e.ObjEnd()
-	return e.Bytes()
+	return request
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/aichat/aichat/internal/jsonread"
 )
 
 const (
@@ -104,7 +106,7 @@ func (f Filter) tests(t reflect.Type) ([]test, error) {
 			if len(term) != strings.Count(clause.form, ",")+1 {
 				return nil, fmt.Errorf("%s: a term must be %s", clause.name, clause.form)
 			}
-			c, err := columnOf(t, textOf(term[0]))
+			c, err := columnOf(t, jsonread.Scalar(term[0]))
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", clause.name, err)
 			}
@@ -126,9 +128,9 @@ var operators = map[string][3]bool{
 }
 
 func compares(c column, operands []jsontext.Value) (func(key) bool, error) {
-	op := textOf(operands[0])
+	op := jsonread.Scalar(operands[0])
 	if op == "like" {
-		pattern := textOf(operands[1])
+		pattern := jsonread.Scalar(operands[1])
 		if strings.Count(pattern, "%") > maxTerms {
 			return nil, fmt.Errorf("a pattern may have at most %d wildcards", maxTerms)
 		}
