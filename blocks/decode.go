@@ -163,11 +163,10 @@ func (b *draft) finish() (Block, error) {
 	case b.schema > schema, b.typ != typeTable && b.typ != typeMetrics && b.typ != typeSeries:
 		return nil, nil
 	}
-	var extra encoder
+	var extra jx.Writer
 	for _, m := range b.pending {
 		if m.belongsTo != b.typ && m.belongsTo != anyType {
-			extra.name(string(m.key))
-			extra.Raw(m.raw)
+			addMember(&extra, m.key, m.raw)
 		} else if m.err != nil {
 			return nil, jsonread.Within(string(m.key), m.err)
 		}

@@ -12,7 +12,7 @@ import (
 func (l List) MarshalJSON() ([]byte, error) {
 	var e encoder
 	writeArray(&e, l, func(b Block) { b.encode(&e) })
-	return e.Buf, nil
+	return e.Bytes(), nil
 }
 
 // MarshalJSON writes the block in the module's own form.
@@ -39,7 +39,7 @@ func (s *Series) UnmarshalJSON(data []byte) error { return unmarshal(data, typeS
 func marshal(b Block) ([]byte, error) {
 	var e encoder
 	b.encode(&e)
-	return e.Buf, nil
+	return e.Bytes(), nil
 }
 
 func unmarshal[B Table | Metrics | Series](data []byte, typ string, into *B) error {
@@ -64,9 +64,9 @@ func unmarshal[B Table | Metrics | Series](data []byte, typ string, into *B) err
 
 func (t *Table) encode(e *encoder) {
 	e.header(typeTable, t.Header)
-	e.name("columns")
+	e.FieldStart("columns")
 	writeArray(e, t.Columns, e.field)
-	e.name("rows")
+	e.FieldStart("rows")
 	e.rows(t.Rows)
 	e.truncation(t.Truncated)
 	e.end(t.extra)
@@ -74,11 +74,11 @@ func (t *Table) encode(e *encoder) {
 
 func (m *Metrics) encode(e *encoder) {
 	e.header(typeMetrics, m.Header)
-	e.name("items")
+	e.FieldStart("items")
 	writeArray(e, m.Items, func(item Metric) {
 		e.fieldStart(item.Field)
 		if item.Value.kind != KindAbsent {
-			e.name("value")
+			e.FieldStart("value")
 			e.value(item.Value)
 		}
 		e.end(item.extra)
@@ -89,11 +89,11 @@ func (m *Metrics) encode(e *encoder) {
 
 func (s *Series) encode(e *encoder) {
 	e.header(typeSeries, s.Header)
-	e.name("x")
+	e.FieldStart("x")
 	e.field(s.X)
-	e.name("series")
+	e.FieldStart("series")
 	writeArray(e, s.Series, e.field)
-	e.name("points")
+	e.FieldStart("points")
 	e.rows(s.Points)
 	e.truncation(s.Truncated)
 	e.end(s.extra)
@@ -101,23 +101,19 @@ func (s *Series) encode(e *encoder) {
 
 func (s *Skipped) encode(e *encoder) { e.RawStr(s.raw) }
 
-type encoder struct{ jx.Writer }
-
-// name starts a member that is not its object's first.
-func (e *encoder) name(name string) {
-	e.Comma()
-	e.FieldStart(name)
-}
+type encoder struct{ jx.Encoder }
 
 func (e *encoder) optional(name, value string) {
 	if value != "" {
-		e.name(name)
+		e.FieldStart(name)
 		e.Str(value)
 	}
 }
 
 func (e *encoder) end(extra members) {
-	e.RawStr(string(extra))
+	if extra != "" {
+		e.RawStr(string(extra[1:])) // the encoder writes the first comma
+	}
 	e.ObjEnd()
 }
 
@@ -125,7 +121,7 @@ func (e *encoder) header(typ string, h Header) {
 	e.ObjStart()
 	e.FieldStart("type")
 	e.Str(typ)
-	e.name("schema")
+	e.FieldStart("schema")
 	e.Int(schema)
 	e.optional("source", h.Source)
 	e.optional("title", h.Title)
@@ -151,11 +147,11 @@ func (e *encoder) truncation(t *Truncation) {
 	if t == nil {
 		return
 	}
-	e.name("truncated")
+	e.FieldStart("truncated")
 	e.ObjStart()
 	e.FieldStart("shown")
 	e.Int64(t.Shown)
-	e.name("total")
+	e.FieldStart("total")
 	e.Int64(t.Total)
 	e.end(t.extra)
 }
@@ -165,15 +161,9 @@ func (e *encoder) rows(rows Rows) {
 	e.Grow(len(r.text) + 16*len(r.cells))
 	e.ArrStart()
 	for i := range r.ends {
-		if i > 0 {
-			e.Comma()
-		}
 		e.ObjStart()
 		first, end := r.row(i)
 		for j := first; j < end; j++ {
-			if j > first {
-				e.Comma()
-			}
 			e.FieldStart(r.keys[r.cells[j].key()])
 			e.value(r.value(j))
 		}
@@ -195,10 +185,7 @@ func (e *encoder) value(v Value) {
 
 func writeArray[T any](e *encoder, list []T, element func(T)) {
 	e.ArrStart()
-	for i, v := range list {
-		if i > 0 {
-			e.Comma()
-		}
+	for _, v := range list {
 		element(v)
 	}
 	e.ArrEnd()

@@ -56,18 +56,24 @@ func (r *reader) caption(d *jx.Decoder, s *string) error {
 
 // readMembers reads an object, and keeps in extra what member does not know.
 func readMembers(d *jx.Decoder, extra *members, member func(d *jx.Decoder, key []byte) (known bool, err error)) error {
-	var unknown encoder
+	var unknown jx.Writer
 	err := jsonread.Object(d, func(d *jx.Decoder, key []byte) error {
 		if known, err := member(d, key); known {
 			return err
 		}
 		raw, err := d.Raw()
-		unknown.name(string(key))
-		unknown.Raw(raw)
+		addMember(&unknown, key, raw)
 		return err
 	})
 	*extra = members(unknown.Buf)
 	return err
+}
+
+// addMember writes a member as [members] has it.
+func addMember(w *jx.Writer, key, value []byte) {
+	w.Comma()
+	w.FieldStart(string(key))
+	w.Raw(value)
 }
 
 // readInt leaves n alone for null.

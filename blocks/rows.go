@@ -101,7 +101,7 @@ func (r Rows) At(row, index int) Value {
 func (r Rows) MarshalJSON() ([]byte, error) {
 	var e encoder
 	e.rows(r)
-	return e.Buf, nil
+	return e.Bytes(), nil
 }
 
 var noRows rowData

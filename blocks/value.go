@@ -102,7 +102,7 @@ func (v Value) Int64() (int64, bool) {
 func (v Value) MarshalJSON() ([]byte, error) {
 	var e encoder
 	e.value(v)
-	return e.Buf, nil
+	return e.Bytes(), nil
 }
 
 // UnmarshalJSON reads any JSON value but a number too large to expand.
