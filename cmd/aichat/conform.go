@@ -115,7 +115,7 @@ func (c *conformCmd) config(e *env) (config conformance.Config, err error) {
 		return config, usagef("--max-blocks, --max-block-rows, --timeout and --answer-timeout must be above 0")
 	}
 	config = conformance.Config{
-		URL: s.url, EventsURL: s.eventsURL, Token: aichat.StaticToken(s.token), Login: s.login, AuthScheme: s.authScheme, Routes: s.routes, TLS: s.tls, Profile: s.profile,
+		URL: s.url, EventsURL: s.EventsURL, Token: aichat.StaticToken(s.token), Login: s.Login, AuthScheme: s.AuthScheme, Routes: s.Routes, TLS: s.TLS, Profile: s.Profile,
 		Write: c.Write, ReloadKnowledge: c.ReloadKnowledge, MaxBlocks: c.MaxBlocks, MaxBlockRows: c.MaxBlockRows,
 		Timeout: c.Timeout, AnswerTimeout: c.AnswerTimeout,
 	}

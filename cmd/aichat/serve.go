@@ -73,7 +73,7 @@ func (c *serveCmd) Run(ctx context.Context, e *env) error {
 
 	logger := slog.New(slog.NewTextHandler(e.stderr, nil))
 	poolOptions := connect.PoolOptions{
-		Connect: s.connectOptions(), Client: aichat.Options{Logger: logger}, MaxUsers: c.MaxUsers, Connections: c.Connections,
+		Connect: s.Options, Client: aichat.Options{Logger: logger}, MaxUsers: c.MaxUsers, Connections: c.Connections,
 	}
 	if url := cmp.Or(c.Redis, e.getenv(redisURLVariable)); url != "" {
 		journal, closeJournal, err := openJournal(url, logger)

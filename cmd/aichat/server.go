@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"fmt"
 	"os"
 	"strings"
@@ -58,18 +57,8 @@ func (f profileFlag) loadProfile(e *env) (*profile.Profile, error) {
 
 // A server is what the flags and the environment name. Its url is empty if they name none.
 type server struct {
-	url, eventsURL string
-	token          string
-	routes         map[string]aichat.Route
-	authScheme     string
-	login          int64
-	tls            *tls.Config // nil for the default
-	profile        *profile.Profile
-}
-
-// connectOptions has everything but the token.
-func (s server) connectOptions() connect.Options {
-	return connect.Options{EventsURL: s.eventsURL, Routes: s.routes, AuthScheme: s.authScheme, Login: s.login, TLS: s.tls, Profile: s.profile}
+	url, token      string
+	connect.Options // without the token
 }
 
 // resolve returns the server with its token.
@@ -97,15 +86,11 @@ func (f serverFlags) resolve(e *env) (server, error) {
 
 // resolveServer returns the server without a token.
 func (f serverFlags) resolveServer(e *env) (s server, err error) {
-	s = server{
-		url:        strings.TrimSpace(cmp.Or(f.URL, e.getenv("AICHAT_URL"))),
-		eventsURL:  cmp.Or(f.EventsURL, e.getenv("AICHAT_EVENTS_URL")),
-		authScheme: f.AuthScheme,
-		login:      f.Login,
-	}
+	s.url = strings.TrimSpace(cmp.Or(f.URL, e.getenv("AICHAT_URL")))
+	s.Options = connect.Options{EventsURL: cmp.Or(f.EventsURL, e.getenv("AICHAT_EVENTS_URL")), AuthScheme: f.AuthScheme, Login: f.Login}
 	if s.url == "" {
 		// The user meant a real server, and might take the mock's figures for its own.
-		if strings.TrimSpace(e.getenv("AICHAT_TOKEN")) != "" || s.eventsURL != "" || f != (serverFlags{}) {
+		if strings.TrimSpace(e.getenv("AICHAT_TOKEN")) != "" || s.EventsURL != "" || f != (serverFlags{}) {
 			return s, usagef("a token or a server option needs a server: set --url or AICHAT_URL")
 		}
 		return s, nil
@@ -116,15 +101,15 @@ func (f serverFlags) resolveServer(e *env) (s server, err error) {
 	if !strings.HasPrefix(strings.ToLower(s.url), "http") && f.EventsURL+f.Routes+f.AuthScheme != "" {
 		e.statusf("--events-url, --routes and --auth-scheme are for REST, and have no effect over TCP")
 	}
-	if s.tls, err = f.tlsConfig(s.url); err != nil {
+	if s.TLS, err = f.tlsConfig(s.url); err != nil {
 		return s, err
 	}
 	if f.Routes != "" {
-		if s.routes, err = readRoutes(e, f.Routes); err != nil {
+		if s.Routes, err = readRoutes(e, f.Routes); err != nil {
 			return s, fmt.Errorf("--routes: %w", err)
 		}
 	}
-	s.profile, err = f.loadProfile(e)
+	s.Profile, err = f.loadProfile(e)
 	return s, err
 }
 
@@ -189,14 +174,13 @@ func (f sessionFlags) open(ctx context.Context, e *env, mockToken string) (*sess
 		s.url, s.token = mock.TCPURL, mockToken
 		e.statusf("no server is set, so this is the built-in mock at %s; its figures are made up", mock.TCPURL)
 	}
-	options := s.connectOptions()
-	options.Token = aichat.StaticToken(s.token)
-	options.OnState = func(state aichat.ConnState) {
+	s.Token = aichat.StaticToken(s.token)
+	s.OnState = func(state aichat.ConnState) {
 		if state.Err != nil {
 			e.statusf("%v", state.Err)
 		}
 	}
-	transport, err := connect.Dial(ctx, s.url, options)
+	transport, err := connect.Dial(ctx, s.url, s.Options)
 	if err != nil {
 		if mock != nil {
 			mock.Close()
