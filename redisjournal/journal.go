@@ -19,7 +19,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/aichat/aichat"
-	"github.com/aichat/aichat/internal/link"
+	"github.com/aichat/aichat/internal/backoff"
 )
 
 // Options configures a [Journal]. A field that is not set, or is negative, has its default.
@@ -128,7 +128,7 @@ func (j *Journal) Follow(ctx context.Context, runID string) iter.Seq2[[]byte, er
 			if len(page) > 0 {
 				start, lastEntry = "("+page[len(page)-1].ID, time.Now()
 			} else {
-				link.Sleep(ctx, min(time.Since(lastEntry)/10, maxIdlePause))
+				backoff.Sleep(ctx, min(time.Since(lastEntry)/10, maxIdlePause))
 			}
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/aichat/aichat/internal/link"
+	"github.com/aichat/aichat/internal/backoff"
 	"github.com/aichat/aichat/internal/retry"
 )
 
@@ -17,7 +17,7 @@ var errDeadConnection = errors.New("no reply came on a connection that had been 
 // run, because the server may only be slow. A connection that was opened for this attempt has just shown that
 // it works, and net/http pings an HTTP/2 connection itself, so those are given three times as long.
 func (x *exchange) onOverdue(a *attempt, patience time.Duration, copiesLeft int) {
-	stillWaitingAfter := func(d time.Duration) bool { return link.Sleep(x.ctx, d) && !a.ended.Load() }
+	stillWaitingAfter := func(d time.Duration) bool { return backoff.Sleep(x.ctx, d) && !a.ended.Load() }
 	reused, poll := a.reusedConn.Load(), x.call.Kind == retry.Poll
 	if a.ended.Load() || !reused && (copiesLeft <= 0 || !stillWaitingAfter(2*patience)) {
 		return

@@ -1,9 +1,10 @@
-// Package backoff computes growing delays, and fills in the defaults of options
-// that are durations.
+// Package backoff computes growing delays, waits them out, and fills in the defaults of
+// options that are durations.
 package backoff
 
 import (
 	"cmp"
+	"context"
 	"math/rand/v2"
 	"time"
 )
@@ -47,4 +48,15 @@ func OrDefault(option, fallback time.Duration) time.Duration {
 		return fallback
 	}
 	return min(option, longest)
+}
+
+// Sleep waits for d, and reports whether ctx is still live afterwards.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err() == nil
 }

@@ -139,7 +139,7 @@ func (l *Link) WaitToReconnect(ctx context.Context, cause error) bool {
 
 	if ctx.Err() == nil {
 		l.Report(aichat.ConnState{Status: aichat.StatusDisconnected, Err: cause, RetryIn: delay})
-		if Sleep(ctx, delay) {
+		if backoff.Sleep(ctx, delay) {
 			return true
 		}
 	}
@@ -148,14 +148,4 @@ func (l *Link) WaitToReconnect(ctx context.Context, cause error) bool {
 	l.mu.Unlock()
 	l.Report(aichat.ConnState{Status: aichat.StatusClosed})
 	return false
-}
-
-// Sleep waits for the given time, and returns false if ctx ends first.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

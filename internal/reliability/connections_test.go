@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/aichat/aichat"
-	"github.com/aichat/aichat/internal/link"
+	"github.com/aichat/aichat/internal/backoff"
 	"github.com/aichat/aichat/mockserver"
 	"github.com/aichat/aichat/rest"
 	"github.com/aichat/aichat/tcp"
@@ -81,7 +81,7 @@ func runGateway(t *testing.T, server *mockserver.Server) *tcp.External {
 	}
 	var running sync.WaitGroup
 	running.Go(func() {
-		for again := true; again; again = link.Sleep(t.Context(), 700*time.Millisecond) {
+		for again := true; again; again = backoff.Sleep(t.Context(), 700*time.Millisecond) {
 			external.Disconnected(serve(t.Context()))
 		}
 	})

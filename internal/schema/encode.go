@@ -1,9 +1,7 @@
 package schema
 
 import (
-	"bytes"
 	"reflect"
-	"sync"
 	"time"
 
 	"github.com/go-faster/jx"
@@ -21,23 +19,18 @@ type Style struct {
 // Encode returns the wire form of v. A nil slice is written as [], a nil pointer
 // as null, and a zero time as 0.
 func Encode[T any](v T, style Style) ([]byte, error) {
-	e := encoders.Get().(*encoder)
-	e.Reset()
-	e.Style, e.err = style, nil
-	value := reflect.ValueOf(v)
-	e.value(Of(value.Type()), value)
-	data, err := bytes.Clone(e.Bytes()), e.err
-	const maxKept = 1 << 20
-	if len(data) <= maxKept {
-		encoders.Put(e)
-	}
-	return data, err
+	return Append(make([]byte, 0, 128), v, style)
 }
 
-var encoders = sync.Pool{New: func() any { return new(encoder) }}
+// Append is [Encode] into a buffer.
+func Append[T any](dst []byte, v T, style Style) ([]byte, error) {
+	e, value := encoder{Writer: jx.Writer{Buf: dst}, Style: style}, reflect.ValueOf(v)
+	e.value(Of(value.Type()), value)
+	return e.Buf, e.err
+}
 
 type encoder struct {
-	jx.Encoder
+	jx.Writer
 	Style
 	err error
 }
@@ -65,11 +58,7 @@ func (e *encoder) value(t *Type, v reflect.Value) {
 	case t.Kind == JSON:
 		e.Raw(v.Bytes())
 	case t.Kind == List:
-		e.Arr(func(*jx.Encoder) {
-			for i := range v.Len() {
-				e.value(t.Elem, v.Index(i))
-			}
-		})
+		e.array(v.Len(), func(i int) { e.value(t.Elem, v.Index(i)) })
 	case t.Kind == Record:
 		e.record(t, v)
 	default:
@@ -93,14 +82,20 @@ func (e *encoder) decimal(v reflect.Value) {
 
 func (e *encoder) record(t *Type, v reflect.Value) {
 	e.ObjStart()
+	start := len(e.Buf)
 	for i := range t.Fields {
 		f := &t.Fields[i]
-		switch value := v.FieldByIndex(f.Index); {
-		case f.OmitZero && value.IsZero():
-		case e.ArrayRows && f.Name == "rows" && f.Type.Kind == List:
-			e.table(f.Type.Elem, value)
-		default:
-			e.FieldStart(f.Name)
+		value := v.FieldByIndex(f.Index)
+		if f.OmitZero && value.IsZero() {
+			continue
+		}
+		if len(e.Buf) > start {
+			e.Comma()
+		}
+		if e.ArrayRows && f.Name == "rows" && f.Type.Kind == List {
+			e.table(f.Type.Elem.Fields, value)
+		} else {
+			e.RawStr(f.key)
 			e.value(f.Type, value)
 		}
 	}
@@ -108,21 +103,22 @@ func (e *encoder) record(t *Type, v reflect.Value) {
 }
 
 // table writes the members "structure" and "rows".
-func (e *encoder) table(row *Type, rows reflect.Value) {
-	e.FieldStart("structure")
-	e.Arr(func(*jx.Encoder) {
-		for _, f := range row.Fields {
-			e.Str(f.Name)
-		}
+func (e *encoder) table(fields []Field, rows reflect.Value) {
+	e.RawStr(`"structure":`)
+	e.array(len(fields), func(i int) { e.Str(fields[i].Name) })
+	e.RawStr(`,"rows":`)
+	e.array(rows.Len(), func(row int) {
+		e.array(len(fields), func(i int) { e.value(fields[i].Type, rows.Index(row).FieldByIndex(fields[i].Index)) })
 	})
-	e.FieldStart("rows")
-	e.Arr(func(*jx.Encoder) {
-		for i := range rows.Len() {
-			e.Arr(func(*jx.Encoder) {
-				for _, f := range row.Fields {
-					e.value(f.Type, rows.Index(i).FieldByIndex(f.Index))
-				}
-			})
+}
+
+func (e *encoder) array(length int, element func(i int)) {
+	e.ArrStart()
+	for i := range length {
+		if i > 0 {
+			e.Comma()
 		}
-	})
+		element(i)
+	}
+	e.ArrEnd()
 }

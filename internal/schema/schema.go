@@ -26,6 +26,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -75,6 +76,8 @@ type Field struct {
 	Required, ID, Empty, Null, Lenient, Private, Sparse bool
 	IfKey, IfText                                       string
 	Default                                             string
+
+	key string // the name as JSON, with its colon
 }
 
 // maxFields lets a decoder keep the fields that it has seen in one word.
@@ -157,6 +160,7 @@ func (t *Type) addFields(goType reflect.Type, index []int, embedding reflect.Str
 			t.addFields(sf.Type, index, sf.Tag, seen)
 		case sf.IsExported() && name != "" && name != "-":
 			f := Field{Name: name, Type: describe(sf.Type, seen), Index: index, Grade: cmp.Or(sf.Tag.Get("grade"), "A"), OmitZero: options == "omitzero"}
+			f.key = strconv.Quote(name) + ":"
 			f.setOptions(cmp.Or(embedding.Get("wire."+name), sf.Tag.Get("wire")))
 			if old := t.Field(name); old == nil {
 				t.Fields = append(t.Fields, f)

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/internal/backoff"
 	"github.com/aichat/aichat/internal/link"
 	"github.com/aichat/aichat/internal/spelling"
 )
@@ -244,7 +245,7 @@ func (s *session) close() {
 }
 
 // pause waits, or skips the check if the run is interrupted.
-func (s *session) pause(d time.Duration) { skipUnless(link.Sleep(s.ctx, d), interrupted) }
+func (s *session) pause(d time.Duration) { skipUnless(backoff.Sleep(s.ctx, d), interrupted) }
 
 // Each of these skips the check if what it needs is missing.
 

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 
+	"github.com/aichat/aichat/internal/backoff"
 	"github.com/aichat/aichat/mockserver/internal/fault"
 	"github.com/aichat/aichat/mockserver/internal/module"
-	"github.com/aichat/aichat/mockserver/internal/throttle"
 )
 
 // quote stands for the platform's other traffic.
@@ -71,7 +71,7 @@ func (s *eventSender) sendLater(c *Conn, frames []json.RawMessage, e fault.Effec
 		return
 	}
 	s.group.tasks.Go(func() {
-		if throttle.Sleep(s.state.Ctx, e.Delay) {
+		if backoff.Sleep(s.state.Ctx, e.Delay) {
 			send()
 		}
 	})

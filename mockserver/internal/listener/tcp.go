@@ -12,10 +12,10 @@ import (
 	"github.com/go-faster/jx"
 
 	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/internal/backoff"
 	"github.com/aichat/aichat/internal/frame"
 	"github.com/aichat/aichat/internal/schema"
 	"github.com/aichat/aichat/mockserver/internal/module"
-	"github.com/aichat/aichat/mockserver/internal/throttle"
 )
 
 func (g *Group) serveTCP(listener net.Listener) {
@@ -25,7 +25,7 @@ func (g *Group) serveTCP(listener net.Listener) {
 		case errors.Is(err, net.ErrClosed):
 			return
 		case err != nil: // such as too many open files
-			throttle.Sleep(g.ctx, 10*time.Millisecond)
+			backoff.Sleep(g.ctx, 10*time.Millisecond)
 		default:
 			g.tasks.Go(func() { g.readTCP(conn.(*Conn)) })
 		}
@@ -137,7 +137,7 @@ func (g *Group) answerTCP(c *Conn, extID []byte, r *Response) {
 }
 
 func replyFrame(extID []byte, reply aichat.Reply) []byte {
-	data, _ := schema.Encode(struct { // a number and raw JSON cannot fail
+	data, _ := schema.Append(make([]byte, 0, len(extID)+len(reply.Data)+32), struct { // a number and raw JSON cannot fail
 		ExtID  json.RawMessage `json:"extID,omitzero"`
 		Status int             `json:"status"`
 		Data   json.RawMessage `json:"data,omitzero"`

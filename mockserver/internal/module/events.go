@@ -3,17 +3,17 @@ package module
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/go-faster/jx"
-
 	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/internal/backoff"
+	"github.com/aichat/aichat/internal/schema"
 	"github.com/aichat/aichat/mockserver/internal/assistant"
 	"github.com/aichat/aichat/mockserver/internal/fault"
 	"github.com/aichat/aichat/mockserver/internal/rule"
-	"github.com/aichat/aichat/mockserver/internal/throttle"
 )
 
 // The module's event types.
@@ -42,6 +42,28 @@ type Event struct {
 	Final bool
 }
 
+type eventFrame struct {
+	Event     string    `json:"event"`
+	Type      string    `json:"type"`
+	ID        string    `json:"event_id"`
+	Schema    int       `json:"schema_version"`
+	CreatedAt int64     `json:"created_at"`
+	Data      eventData `json:"data"`
+}
+
+// eventData has the fields of every type of event. A pointer is for one that may be sent empty or as 0.
+type eventData struct {
+	RunID          string          `json:"runId"`
+	ConversationID string          `json:"conversationId,omitzero"`
+	Sequence       *int            `json:"sequence,omitzero"`
+	Delta          *string         `json:"delta,omitzero"`
+	Tool           string          `json:"tool,omitzero"`
+	Blocks         json.RawMessage `json:"blocks,omitzero"`
+	Preview        *string         `json:"preview,omitzero"`
+	MessageID      string          `json:"messageId,omitzero"`
+	ErrorCode      string          `json:"errorCode,omitzero"`
+}
+
 // A Runner takes one run from the queue to its end, and produces its events.
 type Runner struct {
 	module *Module
@@ -56,7 +78,8 @@ type Runner struct {
 	paused   *rule.Signal  // see [Runner.Paused]
 
 	send             func(Event)
-	encoder          jx.Encoder
+	event            eventFrame // the latest, which is kept here and encoded into buffer to save allocations
+	buffer           []byte
 	events, sequence int
 	delta, deltas    int // the one being sent, and how many there are
 }
@@ -68,23 +91,20 @@ func (r *Runner) Paused() <-chan struct{} { return r.paused.Done }
 func (r *Runner) Run(send func(Event)) {
 	r.send = send
 	defer r.module.eventsSent(r.run)
-	r.emit(eventQueued, nil)
+	r.emit(eventQueued, eventData{})
 	state, code := r.generate()
 
 	// The answer is stored first, so that a read prompted by an event finds it.
 	switch outcome := r.module.finishGenerating(r.run, state, code); outcome.State {
 	case aichat.RunCompleted:
 		if blocks := r.run.answer.Blocks; !bytes.Equal(blocks, noBlocks) {
-			r.emit(eventBlocks, func(e *jx.Encoder) { e.Field("blocks", func(e *jx.Encoder) { e.Raw(blocks) }) })
+			r.emit(eventBlocks, eventData{Blocks: blocks})
 		}
-		r.emit(eventCompleted, func(e *jx.Encoder) {
-			textField(e, "preview", preview(outcome.Content))
-			textField(e, "messageId", outcome.AnswerMessageID)
-		})
+		r.emit(eventCompleted, eventData{Preview: new(preview(outcome.Content)), MessageID: outcome.AnswerMessageID})
 	case aichat.RunFailed:
-		r.emit(eventFailed, func(e *jx.Encoder) { textField(e, "errorCode", outcome.ErrorCode) })
+		r.emit(eventFailed, eventData{ErrorCode: outcome.ErrorCode})
 	default:
-		r.emit(eventCancelled, nil)
+		r.emit(eventCancelled, eventData{})
 	}
 }
 
@@ -108,11 +128,10 @@ func (r *Runner) generate() (state aichat.RunState, errorCode string) {
 	if !r.module.begin(r.run, answer) {
 		return aichat.RunCancelled, ""
 	}
-	r.emit(eventStarted, nil)
+	r.emit(eventStarted, eventData{})
 	for _, call := range answer.Calls {
-		tool := func(e *jx.Encoder) { textField(e, "tool", call.Tool) }
-		r.emit(eventToolStarted, tool)
-		r.emit(eventToolCompleted, tool)
+		r.emit(eventToolStarted, eventData{Tool: call.Tool})
+		r.emit(eventToolCompleted, eventData{Tool: call.Tool})
 	}
 
 	r.deltas = len(answer.Deltas)
@@ -120,13 +139,12 @@ func (r *Runner) generate() (state aichat.RunState, errorCode string) {
 		if r.delta == min(r.script.HoldAfter, r.deltas) {
 			r.hold()
 		}
-		if r.delta == r.deltas || !throttle.Sleep(r.ctx, r.module.config.Pace) {
+		if r.delta == r.deltas || !backoff.Sleep(r.ctx, r.module.config.Pace) {
 			break
 		}
-		text := answer.Deltas[r.delta]
 		r.delta++
 		r.run.deltasSent.Store(int64(r.delta))
-		r.emit(EventDelta, func(e *jx.Encoder) { textField(e, "delta", text) })
+		r.emit(EventDelta, eventData{Delta: &answer.Deltas[r.delta-1]})
 	}
 	switch {
 	case r.ctx.Err() != nil:
@@ -146,15 +164,15 @@ func (r *Runner) hold() {
 	}
 }
 
-// emit sends an event with some more fields in its data, unless the server has been reset.
-func (r *Runner) emit(eventType string, fields func(*jx.Encoder)) {
+// emit sends an event, unless the server has been reset.
+func (r *Runner) emit(eventType string, data eventData) {
 	if r.module.Ctx.Err() != nil {
 		return
 	}
 	event := Event{
 		Target: fault.Target{Stage: fault.OnEvent, Token: r.token, ConversationID: r.run.ConversationID, Event: eventType},
 		Owner:  r.run.conversation.owner,
-		Frame:  r.frame(eventType, fields),
+		Frame:  r.frame(eventType, data),
 		Final:  eventType == eventCompleted || eventType == eventFailed || eventType == eventCancelled,
 	}
 	if eventType == EventDelta {
@@ -163,47 +181,23 @@ func (r *Runner) emit(eventType string, fields func(*jx.Encoder)) {
 	r.send(event)
 }
 
-// frame encodes an event by hand, into a buffer that is reused. Going through
-// package schema would double the allocations of a run.
-func (r *Runner) frame(eventType string, fields func(*jx.Encoder)) []byte {
+// frame adds the fields that every event has, and encodes it.
+func (r *Runner) frame(eventType string, data eventData) []byte {
 	dialect := r.module.Dialect.Load()
-	r.events++
-	e := &r.encoder
-	e.Reset()
-	e.ObjStart()
-	textField(e, "event", "module:event")
-	textField(e, "type", eventType)
-	textField(e, "event_id", "evt-"+r.run.ID[len("run_"):]+"-"+strconv.Itoa(r.events))
-	intField(e, "schema_version", 1)
-	intField(e, "created_at", r.module.Now().Unix())
-	e.FieldStart("data")
-	e.ObjStart()
-	textField(e, "runId", r.run.ID)
+	data.RunID = r.run.ID
 	if eventType == EventDelta || !dialect.DeltaConversationID {
-		textField(e, "conversationId", r.run.ConversationID)
+		data.ConversationID = r.run.ConversationID
 	}
 	if eventType == EventDelta || !dialect.DeltaSequence {
-		number := int64(r.sequence)
+		data.Sequence = new(r.sequence)
 		if !dialect.ZeroSequence {
-			number++
+			*data.Sequence++
 		}
-		intField(e, "sequence", number)
 		r.sequence++
 	}
-	if fields != nil {
-		fields(e)
-	}
-	e.ObjEnd()
-	e.ObjEnd()
-	return e.Bytes()
-}
-
-func textField(e *jx.Encoder, name, value string) {
-	e.FieldStart(name)
-	e.Str(value)
-}
-
-func intField(e *jx.Encoder, name string, value int64) {
-	e.FieldStart(name)
-	e.Int64(value)
+	r.events++
+	id := "evt-" + r.run.ID[len("run_"):] + "-" + strconv.Itoa(r.events)
+	r.event = eventFrame{"module:event", eventType, id, 1, r.module.Now().Unix(), data}
+	r.buffer, _ = schema.Append(r.buffer[:0], &r.event, schema.Style{}) // these types cannot fail
+	return r.buffer
 }

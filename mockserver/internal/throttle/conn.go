@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/aichat/aichat/internal/backoff"
 	"github.com/aichat/aichat/mockserver/internal/memnet"
 )
 
@@ -168,7 +169,7 @@ func (c *Conn) relay(dst io.Writer, src io.Reader, done func()) {
 	c.tasks.Go(func() {
 		defer done()
 		for p := range packets {
-			if !Sleep(c.ctx, time.Until(p.arrival)) || p.data == nil {
+			if !backoff.Sleep(c.ctx, time.Until(p.arrival)) || p.data == nil {
 				return
 			}
 			if _, err := dst.Write(p.data); err != nil {
@@ -198,7 +199,7 @@ func (c *Conn) transmit(packets chan<- *packet, src io.Reader) {
 				size = min(size, max(1, rate/packetsPerSecond))
 				sent = sent.Add(time.Duration(size) * time.Second / time.Duration(rate))
 			}
-			if !Sleep(c.ctx, time.Until(sent)) || !send(&packet{rest[:size], sent.Add(link.Latency)}) {
+			if !backoff.Sleep(c.ctx, time.Until(sent)) || !send(&packet{rest[:size], sent.Add(link.Latency)}) {
 				return
 			}
 			rest = rest[size:]
@@ -208,15 +209,4 @@ func (c *Conn) transmit(packets chan<- *packet, src io.Reader) {
 			return
 		}
 	}
-}
-
-// Sleep waits for d, and reports whether ctx is still live afterwards.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err() == nil
 }
