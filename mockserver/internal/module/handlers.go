@@ -1,15 +1,16 @@
 package module
 
 import (
+	"bytes"
 	"cmp"
 	"net/http"
 	"reflect"
 	"strings"
 
 	"github.com/go-faster/jx"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/aichat/aichat"
+	"github.com/aichat/aichat/internal/codec"
 	"github.com/aichat/aichat/internal/jsonread"
 	"github.com/aichat/aichat/internal/schema"
 	"github.com/aichat/aichat/mockserver/internal/query"
@@ -132,13 +133,6 @@ type handler struct {
 	serve  func(c *call, data []byte) ([]byte, error)
 }
 
-// withLogin is a command's parameters and the "login" that every command accepts,
-// which [Tokens.Authenticate] has read already.
-type withLogin[P any] struct {
-	Params P              `json:",embed"`
-	Login  jsontext.Value `json:"login"`
-}
-
 // noParams is the request of a command that takes none.
 type noParams struct{}
 
@@ -166,14 +160,18 @@ func list[T any](rows func(*Module) []T) handler {
 // newHandler decodes and checks the parameters, calls do, and encodes its result.
 func newHandler[P, R any](do func(*call, P) (R, error)) handler {
 	return handler{reflect.TypeFor[P](), func(c *call, data []byte) ([]byte, error) {
-		var request withLogin[P]
-		if err := DecodeStrictly(data, &request); err != nil {
+		// Every command accepts a "login", which [Tokens.Authenticate] has read already.
+		if bytes.Contains(data, []byte(`"login"`)) && jsonread.IsObject(data) {
+			data = codec.WithMember(data, "login", nil)
+		}
+		var params P
+		if err := DecodeStrictly(data, &params); err != nil {
 			return nil, err
 		}
-		if err := checkRequired(data, reflect.ValueOf(&request.Params).Elem()); err != nil {
+		if err := checkRequired(data, reflect.ValueOf(&params).Elem()); err != nil {
 			return nil, err
 		}
-		result, err := do(c, request.Params)
+		result, err := do(c, params)
 		if err != nil {
 			return nil, err
 		}
