@@ -232,6 +232,7 @@ func TestFilters(t *testing.T) {
 	var again aichat.Filter
 	require.NoError(t, json.Unmarshal([]byte(want), &again))
 	assert.Equal(t, filter, again)
+	require.ErrorContains(t, json.Unmarshal([]byte(`{"whereLike":[]}`), &again), `no clause "whereLike"`)
 
 	first := time.Date(2026, 12, 1, 0, 0, 0, 0, time.FixedZone("east", 3600))
 	assert.JSONEq(t, `{"limit":200,"offset":0,"where":[["day",">=","2026-12-01"]],"whereBetween":[["day",["2026-12-01","2026-12-01"]]]}`,

@@ -17,7 +17,7 @@ var runMutants = flag.Bool("mutants", false, "break each stream rule in turn, an
 // Each mutant is one edit that breaks one rule.
 var mutants = []struct{ rule, file, old, new string }{
 	{"listen before sending", "internal/router/router.go", "r.early.push(e)", ""},
-	{"keep the request id", "errors.go", "e.RequestID = jsonread.Unquote(id)", ""},
+	{"keep the request id", "errors.go", `e.RequestID = jsonread.Scalar(jsonread.Member(request, "requestId"))`, ""},
 	{"send a once command once", "internal/retry/retry.go", "return Once", "return Harmless"},
 	{"notice a hole", "events/sequence.go", "n > s.highest && n-1 > s.highest", "false"},
 	{"drop a repeat", "events/sequence.go", "case n <= s.lastDelta:", "case false:"},
