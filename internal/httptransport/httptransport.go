@@ -26,12 +26,13 @@ func HasTLSSettings(transport http.RoundTripper) bool {
 	return config != nil && !reflect.DeepEqual(config, (&tls.Config{NextProtos: config.NextProtos}).Clone())
 }
 
-type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
+// A DialFunc opens a connection.
+type DialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
 
 // Draining makes a dialer's connections hide a failed write, so that net/http reads all that has come
 // before it learns of the failure, by reading. It would otherwise drop an HTTP/2 connection at once, with
 // the replies and the GOAWAY that tell which requests the server took.
-func Draining(dial dialFunc) dialFunc {
+func Draining(dial DialFunc) DialFunc {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
 		if err != nil {
