@@ -2,6 +2,7 @@ package schema
 
 import (
 	"reflect"
+	"sync"
 	"time"
 
 	"github.com/go-faster/jx"
@@ -24,10 +25,16 @@ func Encode[T any](v T, style Style) ([]byte, error) {
 
 // Append is [Encode] into a buffer.
 func Append[T any](dst []byte, v T, style Style) ([]byte, error) {
-	e, value := encoder{Writer: jx.Writer{Buf: dst}, Style: style}, reflect.ValueOf(v)
+	e, value := encoders.Get().(*encoder), reflect.ValueOf(v)
+	e.Buf, e.Style = dst, style
 	e.value(Of(value.Type()), value)
-	return e.Buf, e.err
+	dst, err := e.Buf, e.err
+	*e = encoder{}
+	encoders.Put(e)
+	return dst, err
 }
+
+var encoders = sync.Pool{New: func() any { return new(encoder) }}
 
 type encoder struct {
 	jx.Writer
