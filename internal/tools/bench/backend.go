@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -178,6 +179,7 @@ const relayCommand = "Relay"
 // serveRelay is the least that a backend on net/http can do: it copies bytes from
 // a socket to a response, and parses nothing. It shows the limit for any Go backend.
 func serveRelay(serverAddr string) {
+	runtime.GOMAXPROCS(1) // as aichat serve does at this load, since it is cheaper
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	fmt.Printf(`{"url":"http://%s"}`+"\n", listener.Addr())
 	check(http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
