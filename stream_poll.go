@@ -81,6 +81,7 @@ func (s *Stream) poll(ctx context.Context, timeout time.Duration) readResult {
 	if err := limiter.Acquire(ctx, &s.subscription.session.polls); err != nil {
 		return readResult{err: notSent(getRun.Name, err), began: began}
 	}
+	growStack(0) // only now, so that the reads that wait stay small
 	began = time.Now()
 	timed, cancel := context.WithTimeoutCause(context.WithValue(ctx, pollKey{}, getRun.Name), timeout, timeoutError(timeout))
 	defer cancel()
@@ -98,6 +99,15 @@ func (s *Stream) poll(ctx context.Context, timeout time.Duration) readResult {
 	}
 	limiter.Release(&s.subscription.session.polls, result, time.Since(began))
 	return readResult{run, err, began}
+}
+
+// growStack gives a new goroutine the stack that a call needs, while that is cheap. Go would otherwise copy
+// the stack twice with many frames on it, which takes longer than decoding a short answer.
+//
+//go:noinline
+func growStack(i int) byte {
+	var frame [12 << 10]byte
+	return frame[i] // the variable index keeps the compiler from dropping the array
 }
 
 // readRun reads a run, and makes sure that the reply is about that run.

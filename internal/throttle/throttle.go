@@ -58,8 +58,13 @@ type Client struct {
 
 // Acquire waits for a poll's turn. If it returns nil, Release must follow.
 func (l *Limiter) Acquire(ctx context.Context, c *Client) error {
-	turn := make(chan error, 1)
 	l.mu.Lock()
+	if l.waiting.Len() == 0 && l.inFlight < l.window() {
+		l.start(c)
+		l.mu.Unlock()
+		return nil
+	}
+	turn := make(chan error, 1)
 	place := c.queue.PushBack(turn)
 	if c.place == nil {
 		c.place = l.waiting.PushBack(c)
@@ -110,14 +115,18 @@ func (l *Limiter) Release(c *Client, result Result, took time.Duration) {
 
 func (l *Limiter) admit() {
 	for c := l.next(); c != nil; c = l.next() {
-		if c.inFlight == 0 {
-			l.busyClients++
-		}
-		l.inFlight++
-		c.inFlight++
+		l.start(c)
 		l.waiting.MoveToBack(c.place)
 		l.dequeue(c, c.queue.Front()) <- nil
 	}
+}
+
+func (l *Limiter) start(c *Client) {
+	if c.inFlight == 0 {
+		l.busyClients++
+	}
+	l.inFlight++
+	c.inFlight++
 }
 
 // next returns the client whose poll may start now, or nil. If a few clients fill the window, others
