@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -146,4 +147,13 @@ func TestPriceDecimals(t *testing.T) {
 		"152", "150",
 		"0.00000123", "0.00000100",
 	}, texts(f, list))
+}
+
+// The expected texts are those of Intl.DateTimeFormat.
+func TestALongNameOfAMonthIsWhole(t *testing.T) {
+	list := decode(t, `[{"type":"metrics","items":[{"key":"t","format":"datetime","value":1789080000}]}]`)
+	for locale, want := range map[string]string{"ml-IN": "2026 സെപ്റ്റം 10, 10:40:00 PM", "km-KH": "10 កញ្ញា 2026, 10:40:00 PM"} {
+		f := format.New(language.MustParse(locale), format.Options{Location: time.UTC})
+		assert.Equal(t, want, f.View(list)[0].Items[0].Text)
+	}
 }
