@@ -76,7 +76,7 @@ func TestLoginAndGetBody(t *testing.T) {
 	client := connect(t, s.URL, rest.Options{Login: 7})
 	_, _ = client.Chat.GetRun(t.Context(), "r")
 	_, _ = client.Chat.CancelRun(t.Context(), "r")
-	assert.Equal(t, []string{"GET /ai/chat/run?runId=r&login=7", `POST /ai/chat/run/cancel {"runId":"r","login":7}`}, s.take())
+	assert.Equal(t, []string{"GET /ai/chat/run?login=7&runId=r", `POST /ai/chat/run/cancel {"login":7,"runId":"r"}`}, s.take())
 }
 
 // tunnelling is a proxy that answers CONNECT with a status line, and refuses every other request.

@@ -12,11 +12,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/go-faster/jx"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/aichat/aichat"
-	"github.com/aichat/aichat/internal/codec"
-	"github.com/aichat/aichat/internal/jsonread"
 )
 
 // Token gets a token from a source, which may be nil, and checks that it can be sent.
@@ -43,10 +42,24 @@ func IsPlainText(token string) bool {
 // WithLogin adds a login to a request's data, as the platform requires with a customer's
 // token. It leaves the data alone if the login is 0, or if the data already has one.
 func WithLogin(data []byte, login int64) []byte {
-	if login == 0 || !jsonread.IsObject(data) || jsonread.Member(data, "login") != nil {
+	if login == 0 {
 		return data
 	}
-	return codec.WithMember(data, "login", strconv.AppendInt(nil, login, 10))
+	var members int
+	var hasLogin bool
+	err := jx.DecodeBytes(data).ObjBytes(func(d *jx.Decoder, key []byte) error {
+		members++
+		hasLogin = hasLogin || string(key) == "login"
+		return d.Skip()
+	})
+	if err != nil || hasLogin {
+		return data
+	}
+	added := strconv.AppendInt([]byte(`{"login":`), login, 10)
+	if members > 0 {
+		added = append(added, ',')
+	}
+	return append(added, bytes.TrimSpace(data)[1:]...)
 }
 
 // Redact takes the token out of a refusal, in the forms that servers and
