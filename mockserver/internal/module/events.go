@@ -57,7 +57,7 @@ type eventData struct {
 	ConversationID string          `json:"conversationId,omitzero"`
 	Sequence       *int            `json:"sequence,omitzero"`
 	Delta          *string         `json:"delta,omitzero"`
-	Tool           string          `json:"tool,omitzero"`
+	Tool           *string         `json:"tool,omitzero"`
 	Blocks         json.RawMessage `json:"blocks,omitzero"`
 	Preview        *string         `json:"preview,omitzero"`
 	MessageID      string          `json:"messageId,omitzero"`
@@ -130,8 +130,8 @@ func (r *Runner) generate() (state aichat.RunState, errorCode string) {
 	}
 	r.emit(eventStarted, eventData{})
 	for _, call := range answer.Calls {
-		r.emit(eventToolStarted, eventData{Tool: call.Tool})
-		r.emit(eventToolCompleted, eventData{Tool: call.Tool})
+		r.emit(eventToolStarted, eventData{Tool: &call.Tool})
+		r.emit(eventToolCompleted, eventData{Tool: &call.Tool})
 	}
 
 	r.deltas = len(answer.Deltas)
