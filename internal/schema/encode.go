@@ -20,17 +20,21 @@ type Style struct {
 // Encode returns the wire form of v. A nil slice is written as [], a nil pointer
 // as null, and a zero time as 0.
 func Encode[T any](v T, style Style) ([]byte, error) {
-	return Append(make([]byte, 0, 128), v, style)
+	return Append(nil, v, style)
 }
 
-// Append is [Encode] into a buffer.
+// Append is [Encode] into a buffer, which it grows at most once.
 func Append[T any](dst []byte, v T, style Style) ([]byte, error) {
-	e, value := encoders.Get().(*encoder), reflect.ValueOf(v)
-	e.Buf, e.Style = dst, style
+	e := encoders.Get().(*encoder)
+	e.Reset()
+	e.Style, e.err = style, nil
+	value := reflect.ValueOf(v)
 	e.value(Of(value.Type()), value)
-	dst, err := e.Buf, e.err
-	*e = encoder{}
-	encoders.Put(e)
+	dst, err := append(dst, e.Buf...), e.err
+	const maxKept = 1 << 20
+	if len(e.Buf) <= maxKept {
+		encoders.Put(e)
+	}
 	return dst, err
 }
 

@@ -137,7 +137,7 @@ func (g *Group) answerTCP(c *Conn, extID []byte, r *Response) {
 }
 
 func replyFrame(extID []byte, reply aichat.Reply) []byte {
-	data, _ := schema.Append(make([]byte, 0, len(extID)+len(reply.Data)+32), struct { // a number and raw JSON cannot fail
+	data, _ := schema.Encode(struct { // a number and raw JSON cannot fail
 		ExtID  json.RawMessage `json:"extID,omitzero"`
 		Status int             `json:"status"`
 		Data   json.RawMessage `json:"data,omitzero"`

@@ -176,7 +176,7 @@ func newHandler[P, R any](do func(*call, P) (R, error)) handler {
 			return nil, err
 		}
 		dialect := c.Dialect.Load()
-		return schema.Append(make([]byte, 0, 512), result, schema.Style{NumericFlags: dialect.NumericFlags, ArrayRows: dialect.ArrayRows})
+		return schema.Encode(result, schema.Style{NumericFlags: dialect.NumericFlags, ArrayRows: dialect.ArrayRows})
 	}}
 }
 
