@@ -31,11 +31,14 @@ func encodeParams[P any](params P, extra []Field) ([]byte, error) {
 	if !utf8.Valid(data) {
 		_, err = codec.Marshal(params) // for an error that names the field
 	}
+	if err != nil {
+		return nil, err
+	}
 	for _, f := range extra {
 		if f.err != nil {
 			return nil, fmt.Errorf("field %q: %w", f.name, f.err)
 		}
 		data = codec.WithMember(data, f.name, f.value)
 	}
-	return data, err
+	return data, nil
 }

@@ -76,7 +76,7 @@ func (m *Metrics) encode(e *encoder) {
 	e.header(typeMetrics, m.Header)
 	e.FieldStart("items")
 	writeArray(e, m.Items, func(item Metric) {
-		e.fieldStart(item.Field)
+		e.openField(item.Field)
 		if item.Value.kind != KindAbsent {
 			e.FieldStart("value")
 			e.value(item.Value)
@@ -129,11 +129,11 @@ func (e *encoder) header(typ string, h Header) {
 }
 
 func (e *encoder) field(f Field) {
-	e.fieldStart(f)
+	e.openField(f)
 	e.end(f.extra)
 }
 
-func (e *encoder) fieldStart(f Field) {
+func (e *encoder) openField(f Field) {
 	e.ObjStart()
 	e.FieldStart("key")
 	e.Str(f.Key)

@@ -89,10 +89,10 @@ func fillPath(path string, data []byte) (string, []byte, error) {
 		if !found {
 			return path, data, nil
 		}
-		name, _, _ := strings.Cut(after, "}")
+		name, _, closed := strings.Cut(after, "}")
 		raw := jsonread.Member(data, name)
 		switch value := jsonread.Scalar(raw); {
-		case raw == nil || !strings.Contains(path, "{"+name+"}"):
+		case raw == nil || !closed:
 			return "", nil, fmt.Errorf("the route's path needs %q, which the request does not have", name)
 		case value == "" || value == "." || value == "..": // these would name another path
 			return "", nil, fmt.Errorf("the value %q of %q cannot stand in a path", value, name)

@@ -58,7 +58,7 @@ func (f profileFlag) loadProfile(e *env) (*profile.Profile, error) {
 // A server is what the flags and the environment name. Its url is empty if they name none.
 type server struct {
 	url, token      string
-	connect.Options // without the token
+	connect.Options // its Token is set only for a command that opens one client
 }
 
 // resolve returns the server with its token.

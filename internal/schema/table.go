@@ -80,10 +80,9 @@ func (t *Type) onlyRow(table, request []byte) ([]byte, bool) {
 	}
 	names := columnNames(table)
 	id := slices.IndexFunc(t.Fields, func(f Field) bool { return f.ID })
-	if id < 0 || len(names) != 1 || names[0] != "id" && names[0] != t.Fields[id].Name {
-		row, err := nameValues(names, jx.DecodeBytes(rows[0]))
-		return row, err == nil
+	row, err := nameValues(names, jx.DecodeBytes(rows[0]))
+	if id >= 0 && len(names) == 1 && (names[0] == "id" || names[0] == t.Fields[id].Name) {
+		row = codec.WithMember(request, t.Fields[id].Name, jsonread.Member(row, names[0]))
 	}
-	row, err := nameValues([]string{"id"}, jx.DecodeBytes(rows[0]))
-	return codec.WithMember(request, t.Fields[id].Name, jsonread.Member(row, "id")), err == nil
+	return row, err == nil
 }
